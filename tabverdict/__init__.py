@@ -1,0 +1,22 @@
+"""Does a neural network earn its slot over gradient-boosted trees on your table?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tabverdict.errors import InputError
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from tabverdict.runtime.model import Model
+
+__all__ = ["InputError", "load"]
+__version__ = "0.1.0"
+
+
+def load(path: str | PathLike[str], *, threads: int = 0) -> Model:
+    """Open a model file. With `threads=0`, large batches use every core."""
+    from tabverdict.runtime.model import Model
+
+    return Model.open(path, threads=threads)

@@ -1,0 +1,1 @@
+"""Run work on this machine's cores or on a Ray cluster."""

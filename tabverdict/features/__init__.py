@@ -1,0 +1,1 @@
+"""Fit preprocessing and build it as an ONNX graph."""

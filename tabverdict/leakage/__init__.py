@@ -1,0 +1,1 @@
+"""Split rows without leakage, and audit the table for it."""

@@ -1,0 +1,100 @@
+"""What training and calibration hand on to the stages that judge the models."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Bools, Floats
+from tabverdict.documents import Document
+from tabverdict.files import write_text
+from tabverdict.parquet import read_table, write_table
+
+Family = Literal["trees", "network", "blend"]
+
+
+class LearningCurve(Document):
+    """Held-out log loss or RMSE, pooled over the folds."""
+
+    unit: Literal["round", "epoch"]
+    steps: list[int]
+    losses: list[float]
+    chosen: int
+
+
+class Tuning(Document):
+    """Both losses are cross-fitted: no row scored a choice that it helped to make."""
+
+    trials: int
+    default_loss: float
+    tuned_loss: float
+
+
+class ModelRecord(Document):
+    name: str
+    family: Family
+    recipe: dict[str, str | float | bool | None]
+    """What was chosen or adapted to the table's size, in words and figures for the page."""
+    parameters: int
+    settings: int
+    """How many keys of params.yaml configure this model."""
+    preprocessing: list[str]
+    """The kinds of step between raw values and the model."""
+    monotone: bool
+    """Whether the model honours every declared monotone constraint."""
+    log_link: bool = False
+    curve: LearningCurve | None = None
+    tuning: Tuning | None = None
+    calibration: str = "none"
+    threshold: float | None = None
+    members: dict[str, float] = {}
+    """A blend's weights."""
+    sha256: str = ""
+    """Of the finished model file, so that later stages rerun when it changes."""
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / "record.json", self.model_dump_json(indent=2))
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelRecord":
+        return cls.model_validate_json((folder / "record.json").read_bytes())
+
+
+class Timing(Document):
+    """Kept apart from the record, so that a duration never invalidates a model file."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Cross-fitted results for the rows of `Plan.held`. Only `Plan.scored` may be judged."""
+
+    predictions: Floats
+    """[seeds, rows, width]. Scores after training, and predictions after calibration."""
+    flagged: Bools | None = None
+    """[seeds, rows]: whether a binary model decided for the positive label."""
+    interval: Floats | None = None
+    """[seeds, rows, 2]: a regression model's conformal bounds."""
+
+    def save(self, folder: Path) -> None:
+        columns = {}
+        for field in fields(self):
+            if (array := getattr(self, field.name)) is not None:
+                by_row = np.ascontiguousarray(np.atleast_3d(array).swapaxes(0, 1))
+                values = pa.FixedSizeListArray.from_arrays(by_row.ravel(), by_row.shape[2])
+                columns[field.name] = pa.FixedSizeListArray.from_arrays(values, len(array))
+        write_table(folder / "held_out.parquet", pa.table(columns))
+
+    @classmethod
+    def load(cls, folder: Path) -> "HeldOut":
+        table = read_table(folder / "held_out.parquet")
+        arrays = {}
+        for name in table.column_names:
+            column = table[name].combine_chunks()
+            values = column.flatten().flatten().to_numpy(zero_copy_only=False)
+            array = values.reshape(len(table), column.type.list_size, -1).swapaxes(0, 1)
+            arrays[name] = array[..., 0] if name == "flagged" else array
+        return cls(**arrays)

@@ -1,0 +1,1 @@
+"""Notice when new rows differ from those that a model learned from."""

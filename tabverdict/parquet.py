@@ -1,0 +1,35 @@
+"""The Parquet files that stages hand to each other."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tabverdict.arrays import Array
+from tabverdict.files import atomic
+
+ROW_GROUP = 65_536
+
+
+def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        if columns is None:
+            return file.read()
+        # Parquet takes "a" to mean "a.b" as well, so select again by exact name.
+        return file.read(list(columns)).select(list(columns))
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch, row_group_size=ROW_GROUP, write_statistics=False)
+
+
+def matrix_table(matrix: Array) -> pa.Table:
+    """A [rows, columns] array as a table whose columns are named by position."""
+    return pa.table({str(i): column for i, column in enumerate(np.asfortranarray(matrix).T)})
+
+
+def table_matrix(table: pa.Table) -> Array:
+    return np.column_stack([column.to_numpy() for column in table.columns])

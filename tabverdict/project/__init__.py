@@ -1,0 +1,1 @@
+"""Create, configure, run and release a project."""

@@ -1,0 +1,1 @@
+"""Use a model file. Needs none of the training libraries."""

@@ -1,0 +1,39 @@
+"""What a model file says about itself, as JSON in its ONNX metadata.
+
+The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
+
+    prediction      [rows]           the decided label as text, or the value as a double
+    probabilities   [rows, classes]  doubles in the order of `Task.classes`; classification only
+    interval        [rows, 2]        the conformal bounds; regression only
+    raw             [rows, width]    doubles before calibration, which explanations add up to
+    unknown         [rows, n]        true where a category was not seen in training; if it has any
+    tree_features   [rows, n]        the matrix that LightGBM's model text reads; tree models only
+"""
+
+from typing import Literal
+
+from tabverdict.documents import Document
+from tabverdict.table.schema import Column, ReadOptions, Target
+
+CARD_KEY = "tabverdict"
+LIGHTGBM_KEY = "lightgbm"
+
+
+class Card(Document):
+    format: Literal[1] = 1
+    name: str
+    target: Target
+    read: ReadOptions
+    columns: dict[str, Column]
+    """The model's inputs."""
+    threshold: float | None = None
+    """A binary model decides for the positive label at or above this probability."""
+    coverage: float | None = None
+    """The share of true values that a regression model's interval is meant to hold."""
+    log_link: bool = False
+    """`raw` is the logarithm of the value."""
+    tree_sources: list[list[str]] = []
+    """For each column of `tree_features`, the raw columns that it derives from."""
+    provenance: dict[str, str] = {}
+    reliance: dict[str, float] = {}
+    """Each input's share, summing to one, in how far predictions move when it is shuffled."""

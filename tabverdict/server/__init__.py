@@ -1,0 +1,1 @@
+"""Serve model files over HTTP."""

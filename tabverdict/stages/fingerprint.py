@@ -1,0 +1,21 @@
+"""Write one hash file for each stage. The runner has checked params.yaml by now."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tabverdict import workspace
+from tabverdict.files import write_text
+from tabverdict.models.roster import SECTIONS
+from tabverdict.project.fingerprint import code_hash, hash_name
+
+if TYPE_CHECKING:
+    from tabverdict.project.params import Params
+
+
+def run(params: Params) -> None:
+    for script in Path(__file__).parent.glob("[a-z]*.py"):
+        for model in SECTIONS if script.stem == "train" else [None]:
+            path = workspace.CODE_HASHES / hash_name(script.stem, model)
+            write_text(path, code_hash(script.stem, model) + "\n")

@@ -1,0 +1,1 @@
+"""Read files, and infer and enforce their schema."""

@@ -1,0 +1,1 @@
+"""Score, compare and cost the models, and write the page."""
