@@ -1,8 +1,14 @@
 """The `decision`, `verdict` and `cost` blocks of params.yaml."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from tabverdict.documents import Document
+
+JudgingMetric = Literal[
+    "value", "pr_auc", "roc_auc", "log_loss", "brier", "accuracy", "macro_f1", "rmse", "mae", "r2"
+]
 
 
 class OutcomeValues(Document):
@@ -17,12 +23,16 @@ class DecisionSettings(Document):
     value: OutcomeValues
     capacity: float | None = Field(gt=0, le=1)
 
+    @property
+    def has_values(self) -> bool:
+        return any(worth is not None for _, worth in self.value)
+
 
 class VerdictSettings(Document):
-    metric: str
+    metric: Literal["auto", JudgingMetric]
     min_gain: float = Field(ge=0)
     blend_min_gain: float = Field(ge=0)
-    confidence: float = Field(ge=0.5, lt=1)
+    confidence: float = Field(ge=0.5, le=0.999)
     precision: float = Field(gt=0, le=1)
     max_latency_us: float | None = Field(gt=0)
     max_size_mb: float | None = Field(gt=0)

@@ -1,0 +1,178 @@
+"""Weighted metrics for every task. Predictions are [rows, task.width], as `task` describes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabverdict.arrays import Array, Floats, Ints
+from tabverdict.task import Task
+
+CALIBRATION_BINS = 10
+LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece", "rmse", "mae"})
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Rows from the highest score down. Equal scores form one step: no threshold parts them."""
+
+    thresholds: Floats
+    """[steps]: the distinct scores, descending."""
+    steps: Ints
+    """[rows]: each row's step."""
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Ranking":
+        negated, steps = np.unique(-scores, return_inverse=True)
+        return cls(-negated, steps)
+
+    def at(self, amounts: Array) -> Floats:
+        """[steps]: the sum of the rows' `amounts` at each step."""
+        return np.bincount(self.steps, amounts, len(self.thresholds)).astype(np.float64)
+
+    def down_to(self, amounts: Array) -> Floats:
+        """[steps]: their sum over the rows at or above each threshold."""
+        return np.cumsum(self.at(amounts))
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """Bins of about equal weight, from the lowest prediction up."""
+
+    predicted: Floats
+    observed: Floats
+    share: Floats
+
+
+def ratio(numerator: Array, denominator: Array | float) -> Floats:
+    """Elementwise, with zero wherever the denominator is zero."""
+    return np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator != 0)
+
+
+def precision_recall(ranking: Ranking, target: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    hits = ranking.down_to(weight * target)
+    return ratio(hits, ranking.down_to(weight)), ratio(hits, hits[-1])
+
+
+def pr_auc(ranking: Ranking, target: Floats, weight: Floats) -> float:
+    """Average precision: the step-wise area, since interpolating between points flatters."""
+    precision, recall = precision_recall(ranking, target, weight)
+    return float(np.sum(precision * np.diff(recall, prepend=0)))
+
+
+def share_below(ranking: Ranking, weight: Floats) -> Floats:
+    """[steps]: the share of `weight` that is ranked lower, with ties counted half."""
+    at = ranking.at(weight)
+    return 1 - (np.cumsum(at) - at / 2) / at.sum()
+
+
+def roc_auc(ranking: Ranking, target: Floats, weight: Floats) -> float:
+    beaten = share_below(ranking, weight * (1 - target))
+    return float(np.average(beaten, weights=ranking.at(weight * target)))
+
+
+def recall_at_precision(ranking: Ranking, target: Floats, weight: Floats, floor: float) -> float:
+    precision, recall = precision_recall(ranking, target, weight)
+    return float(recall[precision >= floor].max(initial=0))
+
+
+def reliability(ranking: Ranking, observed: Floats, weight: Floats) -> Reliability:
+    at = ranking.at(weight)
+    below = share_below(ranking, weight)
+    bins = np.clip(below * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
+    total = np.bincount(bins, at)
+    filled = total > 0
+    return Reliability(
+        predicted=np.bincount(bins, at * ranking.thresholds)[filled] / total[filled],
+        observed=np.bincount(bins, ranking.at(weight * observed))[filled] / total[filled],
+        share=total[filled] / total.sum(),
+    )
+
+
+def claims(task: Task, predictions: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """What calibration compares. For several classes: the top probability, and if it was right."""
+    if task.kind == "multiclass":
+        return predictions.max(axis=1), (predictions.argmax(axis=1) == target).astype(np.float64)
+    return predictions[:, 0], target
+
+
+def ece(ranking: Ranking, observed: Floats, weight: Floats) -> float:
+    bins = reliability(ranking, observed, weight)
+    return float(np.sum(bins.share * np.abs(bins.predicted - bins.observed)))
+
+
+def confusion(target: Array, decided: Array, classes: int, weight: Floats) -> Floats:
+    """[actual, decided]: the weight of each outcome."""
+    cells = target.astype(np.intp) * classes + decided.astype(np.intp)
+    return np.bincount(cells, weight, classes**2).astype(np.float64).reshape(classes, classes)
+
+
+def macro_f1(outcomes: Floats) -> float:
+    """Over the classes that occur or are decided on in a confusion matrix."""
+    involved = outcomes.sum(axis=0) + outcomes.sum(axis=1)
+    return float(np.mean(ratio(2 * np.diag(outcomes), involved)[involved > 0]))
+
+
+def row_terms(metric: str, task: Task, predictions: Floats, target: Floats) -> Floats:
+    """The terms whose mean is log_loss, brier, accuracy or mae, or the square of rmse."""
+    if metric in ("log_loss", "rmse"):
+        return task.row_losses(predictions, target)
+    if metric == "accuracy":
+        return (predictions.argmax(axis=1) == target).astype(np.float64)
+    if task.kind == "multiclass":
+        # The squared distance from the indicators, without a second [rows, classes] array.
+        own = predictions[np.arange(len(target)), target.astype(np.intp)]
+        return np.einsum("ij,ij->i", predictions, predictions) - 2 * own + 1
+    errors = predictions[:, 0] - target
+    return np.abs(errors) if metric == "mae" else np.square(errors)
+
+
+def summarise(
+    task: Task,
+    predictions: Floats,
+    target: Floats,
+    weight: Floats | None = None,
+    precision: float = 0.5,
+) -> dict[str, float | None]:
+    """The task's metrics by name. None stands for one that these rows leave undefined.
+
+    `precision` is the floor at which a binary task's recall is reported. The rows must hold
+    some weight.
+    """
+    weights = np.ones(len(target)) if weight is None else weight
+
+    def mean(metric: str) -> float:
+        return float(np.average(row_terms(metric, task, predictions, target), weights=weights))
+
+    if task.kind == "regression":
+        squared_error = mean("rmse")
+        centred = target - np.average(target, weights=weights)
+        variance = float(np.average(np.square(centred), weights=weights))
+        varies = np.ptp(target[weights > 0]) > 0
+        return {
+            "rmse": squared_error**0.5,
+            "mae": mean("mae"),
+            "r2": 1 - squared_error / variance if varies else None,
+        }
+
+    claimed, observed = claims(task, predictions, target)
+    ranking = Ranking.of(claimed)
+    if task.kind == "multiclass":
+        outcomes = confusion(target, predictions.argmax(axis=1), task.width, weights)
+        return {
+            "log_loss": mean("log_loss"),
+            "accuracy": mean("accuracy"),
+            "macro_f1": macro_f1(outcomes),
+            "ece": ece(ranking, observed, weights),
+        }
+
+    both = np.ptp(target[weights > 0]) > 0
+    return {
+        "pr_auc": pr_auc(ranking, target, weights) if both else None,
+        "roc_auc": roc_auc(ranking, target, weights) if both else None,
+        "log_loss": mean("log_loss"),
+        "brier": mean("brier"),
+        "ece": ece(ranking, observed, weights),
+        "recall_at_precision": (
+            recall_at_precision(ranking, target, weights, precision) if both else None
+        ),
+    }
