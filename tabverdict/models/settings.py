@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from tabverdict.documents import Document
 
+CHEAP_SOFT_LEAVES = 2048
+MAX_SOFT_LEAVES = 16_384
+
 
 class ModelSettings(Document):
     trials: int = Field(ge=0, le=10_000)
@@ -63,7 +66,22 @@ class NdtfSettings(NetworkSettings):
     lamda: float = Field(ge=0)
     penalty_factor: float = Field(ge=0)
     interaction_width: int | None = Field(ge=1, le=4096)
-    routing: Literal["hard", "soft"]
+    routing: Literal["auto", "hard", "soft"]
+
+    @property
+    def routes_softly(self) -> bool:
+        if self.routing == "auto":
+            return self.n_ensembles * 2**self.max_depth <= CHEAP_SOFT_LEAVES
+        return self.routing == "soft"
+
+    @model_validator(mode="after")
+    def _soft_routing_is_feasible(self) -> Self:
+        if self.routes_softly and self.n_ensembles * 2**self.max_depth > MAX_SOFT_LEAVES:
+            raise ValueError(
+                "soft routing visits every leaf, so model.n_ensembles x 2^model.max_depth must not "
+                f"exceed {MAX_SOFT_LEAVES}; lower them, or set model.routing to hard"
+            )
+        return self
 
     @model_validator(mode="after")
     def _depths_are_ordered(self) -> Self:

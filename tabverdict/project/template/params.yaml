@@ -68,7 +68,7 @@ model: # neural decision tree forest (NDTF)
   lamda: 0.3 # the penalty's weight at the root, halved at each level
   penalty_factor: 1.0e-8 # scales the whole penalty
   interaction_width: 48 # outputs of the interaction layer; null keeps the input's width
-  routing: soft # hard sends a row down one path, and stays fast in deep trees
+  routing: auto # soft (every path) or hard (one path); auto is soft while n_ensembles x 2^max_depth <= 2048
   epochs: null # length of the cosine schedule; null adapts to the table's size
   batch_size: null # null adapts to the table's size
   learning_rate: 0.01 # AdamW's peak rate

@@ -1,0 +1,1 @@
+"""The neural decision tree forest (NDTF)."""
