@@ -6,17 +6,29 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
     probabilities   [rows, classes]  doubles in the order of `Task.classes`; classification only
     interval        [rows, 2]        the conformal bounds; regression only
     raw             [rows, width]    doubles before calibration, which explanations add up to
-    unknown         [rows, n]        true where a category was not seen in training; if it has any
+    unknown         [rows, n]        true where a cell of `categories` is new; if it has that input
     tree_features   [rows, n]        the matrix that LightGBM's model text reads; tree models only
 """
 
 from typing import Literal
 
 from tabverdict.documents import Document
+from tabverdict.runtime.reference import Reference
 from tabverdict.table.schema import Column, ReadOptions, Target
 
+FORMAT = 1
 CARD_KEY = "tabverdict"
 LIGHTGBM_KEY = "lightgbm"
+
+StoredRows = dict[str, list[list[float | str | None]]]
+"""Rows by graph input, with None for NaN."""
+
+
+class Probes(Document):
+    """Synthetic rows, and the outputs that the graph gave for them when it was written."""
+
+    rows: StoredRows
+    outputs: dict[str, list[list[float]]]
 
 
 class Card(Document):
@@ -37,3 +49,7 @@ class Card(Document):
     provenance: dict[str, str] = {}
     reliance: dict[str, float] = {}
     """Each input's share, summing to one, in how far predictions move when it is shuffled."""
+    background: StoredRows = {}
+    """Synthetic rows that follow each column's distribution. Shapley values start from them."""
+    probes: Probes | None = None
+    reference: Reference | None = None

@@ -10,6 +10,15 @@ from tabverdict.table.schema import Column
 
 NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
 
+MAX_TEXT_LENGTH = 2_000
+"""Characters of a text that a model reads. The tokenizer pads every row to the longest."""
+CHUNK_ROWS = 2_048
+CHUNK_ROWS_WITH_TEXT = 128
+CHUNK_CELLS = 262_144
+
+Feeds = dict[str, Array]
+"""`numbers` as float64, `categories` and `texts` as objects, each [rows, positions]."""
+
 
 def input_layout(columns: Mapping[str, Column]) -> dict[str, list[str]]:
     """For each input that the graph has, the column behind each position.
@@ -23,16 +32,54 @@ def input_layout(columns: Mapping[str, Column]) -> dict[str, list[str]]:
     return layout
 
 
-def pack(table: pa.Table, columns: Mapping[str, Column]) -> dict[str, Array]:
-    """`numbers` as float64, `categories` and `texts` as objects, each [rows, positions]."""
-    feeds = {}
-    for feed, names in input_layout(columns).items():
-        blocks = []
-        for name in dict.fromkeys(names):
-            values = table[name].combine_chunks()
-            if columns[name].type == "vector":
-                values = values.flatten()
-            width = columns[name].size or 1
-            blocks.append(values.to_numpy(zero_copy_only=False).reshape(len(table), width))
-        feeds[feed] = np.concatenate(blocks, axis=1, dtype=float if feed == NUMBERS else object)
-    return feeds
+def feed_dtype(feed: str) -> np.dtype[np.generic]:
+    return np.dtype(float if feed == NUMBERS else object)
+
+
+def chunk_rows(columns: Mapping[str, Column]) -> int:
+    """How many rows to give a graph at once, so that its intermediate values stay small."""
+    layout = input_layout(columns)
+    positions = sum(map(len, layout.values()))
+    most = CHUNK_ROWS_WITH_TEXT if TEXTS in layout else CHUNK_ROWS
+    return max(1, min(most, CHUNK_CELLS // positions))
+
+
+def column_values(table: pa.Table, name: str, column: Column) -> Array:
+    """One column of a typed table as a model reads it, [rows, positions].
+
+    DLPack stands in for `to_numpy`, which would spend half a second on importing pandas.
+    """
+    values = table[name].combine_chunks()
+    if column.type == "category":
+        # One Python string for each level, not for each cell.
+        encoded = values.dictionary_encode()
+        levels = np.array(encoded.dictionary.to_pylist(), object)
+        return levels[np.from_dlpack(encoded.indices), None]
+    if column.type == "text":
+        return np.array([text[:MAX_TEXT_LENGTH] for text in values.to_pylist()], object)[:, None]
+    if column.type == "vector":
+        values = values.flatten()
+    return np.from_dlpack(values).reshape(len(table), column.size or 1)
+
+
+def pack(table: pa.Table, columns: Mapping[str, Column]) -> Feeds:
+    return {
+        feed: np.concatenate(
+            [column_values(table, name, columns[name]) for name in dict.fromkeys(names)],
+            axis=1,
+            dtype=feed_dtype(feed),
+        )
+        for feed, names in input_layout(columns).items()
+    }
+
+
+def row_count(feeds: Feeds) -> int:
+    return len(next(iter(feeds.values())))
+
+
+def take(feeds: Feeds, rows: slice | Array) -> Feeds:
+    return {feed: values[rows] for feed, values in feeds.items()}
+
+
+def missing_cells(values: Array) -> Array:
+    return np.equal(values, np.array("", object)) if values.dtype == object else np.isnan(values)

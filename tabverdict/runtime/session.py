@@ -1,6 +1,18 @@
-"""Open an ONNX graph in onnxruntime."""
+"""Open an ONNX graph in onnxruntime, and run it over any number of rows."""
 
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import onnxruntime
+import pyarrow as pa
+
+from tabverdict.arrays import Array
+from tabverdict.runtime.feeds import Feeds, chunk_rows, pack, row_count, take
+from tabverdict.table.schema import Column
+
+CHUNKS_PACKED_AT_ONCE = 8
 
 
 def open_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -8,4 +20,55 @@ def open_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures reach the caller as exceptions.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Scorer:
+    """Runs a single-threaded session in bounded chunks, several chunks at a time.
+
+    onnxruntime's own threads would leave string lookups serial, slow a single row down, and
+    make the order in which trees are summed depend on the number of cores.
+    """
+
+    def __init__(
+        self, session: onnxruntime.InferenceSession, columns: Mapping[str, Column], threads: int
+    ) -> None:
+        self.session = session
+        self.threads = threads or usable_cores()
+        self.outputs = {output.name for output in session.get_outputs()}
+        self._columns = columns
+        self._chunk_rows = chunk_rows(columns)
+
+    def run(self, feeds: Feeds, outputs: Sequence[str]) -> list[Array]:
+        """The named outputs, for one row or more."""
+
+        def score(start: int) -> list[Array]:
+            return self.session.run(outputs, take(feeds, slice(start, start + self._chunk_rows)))
+
+        starts = range(0, row_count(feeds), self._chunk_rows)
+        if len(starts) == 1:
+            return self.session.run(outputs, feeds)
+        if self.threads == 1:
+            return _joined([score(start) for start in starts])
+        with ThreadPoolExecutor(self.threads) as pool:
+            return _joined(list(pool.map(score, starts)))
+
+    def over_table(self, typed: pa.Table, compute: Callable[[Feeds], list[Array]]) -> list[Array]:
+        """Apply `compute` to a table that has rows, packing only a part of it at a time."""
+        step = self._chunk_rows * CHUNKS_PACKED_AT_ONCE * self.threads
+        parts = (typed.slice(start, step) for start in range(0, len(typed), step))
+        return _joined([compute(pack(part, self._columns)) for part in parts])
+
+
+def _joined(results: list[list[Array]]) -> list[Array]:
+    if len(results) == 1:
+        return results[0]
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]

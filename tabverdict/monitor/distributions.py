@@ -1,0 +1,57 @@
+"""Reduce a column to counts, in the same way for the reference and for new rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabverdict.arrays import Floats, Ints
+from tabverdict.runtime.feeds import column_values
+from tabverdict.runtime.reference import Histogram
+from tabverdict.table.schema import Column
+
+QUANTILES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.998)
+NUDGE = 2e-6
+"""Edges stand clear of the values, so that a feed that turns to float32 fills the same bins."""
+
+
+def magnitudes(table: pa.Table, name: str, column: Column, centre: Sequence[float]) -> Floats:
+    """One number for each cell that is not missing, in any column but a category."""
+    if column.type == "text":
+        lengths = np.from_dlpack(pc.utf8_length(table[name]).combine_chunks())
+        return lengths[lengths > 0].astype(float)
+    values = column_values(table, name, column)
+    if column.type == "vector":
+        values = np.linalg.norm(values - np.array(centre), axis=1)
+    return values[~np.isnan(values)]
+
+
+def level_counts(table: pa.Table, name: str) -> dict[str, int]:
+    """By level as it is spelt, with "" for missing."""
+    counted = pc.value_counts(table[name])
+    levels, counts = (counted.field(field).to_pylist() for field in ("values", "counts"))
+    return dict(zip(levels, counts, strict=True))
+
+
+def folded(counts: dict[str, int], column: Column) -> dict[str, int]:
+    """The counts of the levels that a model tells apart."""
+    merged: dict[str, int] = {}
+    for level, count in counts.items():
+        if level:
+            key = level if column.keep_case else level.lower()
+            merged[key] = merged.get(key, 0) + count
+    return merged
+
+
+def bin_counts(values: Floats, edges: Sequence[float]) -> Ints:
+    return np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
+
+
+def histogram(values: Floats) -> Histogram:
+    ordered = np.sort(values)
+    marks = ordered[(np.array(QUANTILES) * len(ordered)).astype(np.intp)]
+    margins = NUDGE * np.abs(marks) + 1e-12
+    around = [marks[0] - margins[0], *(marks + margins)]
+    edges = sorted({float(f"{edge:.8g}") for edge in around})
+    return Histogram(edges=edges, counts=bin_counts(ordered, edges).tolist())

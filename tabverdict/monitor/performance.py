@@ -1,0 +1,48 @@
+"""Summarise how predictions meet their labels, for the held-out rows and for new ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.metrics import Ranking, roc_auc, row_terms, summarise
+from tabverdict.runtime.reference import Moments, Performance, ScoreReference
+from tabverdict.task import Task
+
+
+def moments(values: Floats) -> Moments:
+    return Moments(mean=float(values.mean()), deviation=float(values.std()))
+
+
+def measure_performance(
+    task: Task, predictions: Floats, target: Floats, scores: Sequence[ScoreReference]
+) -> Performance:
+    truth = task.indicators(target)
+    residuals = (truth - predictions).T
+    standardised = (
+        (column - score.moments.mean) / (score.moments.deviation or 1)
+        for column, score in zip(predictions.T, scores, strict=True)
+    )
+    # Squared errors are too heavy-tailed to compare on a few hundred rows.
+    loss = "mae" if task.kind == "regression" else "log_loss"
+    return Performance(
+        metrics=summarise(task, predictions, target),
+        discrimination=_discrimination(task, predictions, truth),
+        loss=moments(row_terms(loss, task, predictions, target)),
+        bias=[moments(residual) for residual in residuals],
+        slope=[moments(r * z) for r, z in zip(residuals, standardised, strict=True)],
+    )
+
+
+def _discrimination(task: Task, predictions: Floats, truth: Floats) -> float:
+    """Correlation for a value; otherwise the Gini coefficient, averaged over classes by share."""
+    if task.kind == "regression":
+        varies = np.ptp(predictions) > 0 and np.ptp(truth) > 0
+        return float(np.corrcoef(predictions[:, 0], truth[:, 0])[0, 1]) if varies else 0.0
+    shares = truth.mean(axis=0)
+    present = np.flatnonzero((shares > 0) & (shares < 1))
+    if not len(present):
+        return 0.0
+    weight = np.ones(len(truth))
+    areas = [roc_auc(Ranking.of(predictions[:, k]), truth[:, k], weight) for k in present]
+    return float(2 * np.average(areas, weights=shares[present]) - 1)

@@ -1,0 +1,121 @@
+"""Share each row's raw score out among the raw columns."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from tabverdict.arrays import Floats, Ints
+from tabverdict.errors import InputError
+from tabverdict.runtime.card import Card
+from tabverdict.runtime.feeds import Feeds, input_layout, row_count, take
+from tabverdict.runtime.integrity import stored_feeds
+from tabverdict.runtime.session import Scorer
+
+CELLS_AT_ONCE = 2_000_000
+"""Bounds the arrays of one step, whatever the number of rows, columns and classes."""
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Attribution:
+    effects: Floats
+    """[rows, columns], in the order of `Card.columns`. A row's sum is its raw score less `base`."""
+    base: Floats
+    """[rows]"""
+
+
+class Explainer(Protocol):
+    rows_at_once: int
+
+    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
+        """`output` picks, for each row, the column of `raw` to explain."""
+
+
+class TreeExplainer:
+    """LightGBM's exact TreeSHAP, with each derived feature credited to its source columns."""
+
+    def __init__(self, card: Card, scorer: Scorer, model_text: str) -> None:
+        import lightgbm
+
+        self._booster = lightgbm.Booster(model_str=model_text)
+        self._scorer = scorer
+        self._columns = len(card.columns)
+        self._features = len(card.tree_sources)
+        position = {name: index for index, name in enumerate(card.columns)}
+        self._credits = [
+            (feature, position[name], 1 / len(sources))
+            for feature, sources in enumerate(card.tree_sources)
+            for name in sources
+        ]
+        cells = (self._features + 1) * card.target.as_task().width
+        self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
+
+    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
+        (features,) = self._scorer.run(feeds, ["tree_features"])
+        flat = self._booster.predict(features, pred_contrib=True, num_threads=self._scorer.threads)
+        rows = len(features)
+        contributions = np.reshape(flat, (rows, -1, self._features + 1))[np.arange(rows), output]
+        effects = np.zeros((rows, self._columns))
+        for feature, column, share in self._credits:
+            effects[:, column] += share * contributions[:, feature]
+        return Attribution(effects, contributions[:, -1])
+
+
+class ShapleyExplainer:
+    """Walks from each background row to the row explained, one column at a time.
+
+    A column's effect is the mean change in the raw score at its step, so the effects add up
+    exactly. Every second walk reverses the order of the one before, which cancels most of the
+    sampling error from interactions. All rows take the same walks, so a row's explanation does
+    not depend on its batch.
+    """
+
+    def __init__(self, card: Card, scorer: Scorer) -> None:
+        if not card.background:
+            raise InputError(f"The model {card.name} holds no background rows to explain from.")
+        self._scorer = scorer
+        self._background = stored_feeds(card.background)
+        (self._starts,) = scorer.run(self._background, ["raw"])
+        walks, columns = len(self._starts), len(card.columns)
+        generator = np.random.default_rng(SEED)
+        # [walks, columns]: the step at which each column takes the explained row's value.
+        self._turn = generator.permuted(np.tile(np.arange(columns), (walks, 1)), axis=1)
+        self._turn[1::2] = columns - 1 - self._turn[: walks - 1 : 2]
+        position = {name: index for index, name in enumerate(card.columns)}
+        steps = np.arange(columns)[:, None]
+        # For each input, [walks, steps, positions]: whether the explained row's value is in place.
+        self._taken = {
+            feed: self._turn[:, None, [position[name] for name in names]] <= steps
+            for feed, names in input_layout(card.columns).items()
+        }
+        cells = sum(mask.size for mask in self._taken.values()) + self._starts.size * columns
+        self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
+
+    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
+        rows = row_count(feeds)
+        mixed = {}
+        for feed, taken in self._taken.items():
+            cells = np.where(taken, feeds[feed][:, None, None], self._background[feed][:, None])
+            mixed[feed] = cells.reshape(-1, taken.shape[-1])
+        (raw,) = self._scorer.run(mixed, ["raw"])
+        scores = raw.reshape(rows, *self._turn.shape, -1)[np.arange(rows), :, :, output]
+        starts = self._starts.T[output]
+        changes = np.diff(scores, prepend=starts[:, :, None])
+        effects = np.take_along_axis(changes, self._turn[None], axis=2).mean(axis=1)
+        return Attribution(effects, starts.mean(axis=1))
+
+
+def strongest(
+    explainer: Explainer, feeds: Feeds, output: Ints, count: int
+) -> tuple[Ints, Floats, Floats]:
+    """Each row's `count` strongest columns, their effects, and the base."""
+    columns, effects, bases = [], [], []
+    for start in range(0, len(output), explainer.rows_at_once):
+        part = slice(start, start + explainer.rows_at_once)
+        attribution = explainer.attribute(take(feeds, part), output[part])
+        order = np.argsort(-np.abs(attribution.effects), axis=1, kind="stable")[:, :count].copy()
+        columns.append(order)
+        effects.append(np.take_along_axis(attribution.effects, order, axis=1))
+        bases.append(attribution.base)
+    return np.concatenate(columns), np.concatenate(effects), np.concatenate(bases)

@@ -1,0 +1,159 @@
+"""A loaded model file: raw rows in, prediction columns out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Array, Bools, Ints
+from tabverdict.errors import InputError
+from tabverdict.runtime.card import LIGHTGBM_KEY, Card
+from tabverdict.runtime.explain import Explainer, ShapleyExplainer, TreeExplainer, strongest
+from tabverdict.runtime.feeds import Feeds, row_count
+from tabverdict.runtime.integrity import stored_feeds
+from tabverdict.runtime.model_file import open_model_file
+from tabverdict.runtime.rows import Row, RowReader
+from tabverdict.runtime.session import Scorer
+from tabverdict.table.coerce import coerce_table, frame_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_THRESHOLD = 0.5
+
+
+class Model:
+    """Safe to share between threads.
+
+    A classifier's prediction columns are `prediction` and each `probability_<label>`. A
+    regression model's are `prediction`, `prediction_low` and `prediction_high`. `explain=N` adds
+    `raw_score`, `base_score`, and `reason_<i>` with `reason_<i>_effect` for i up to N.
+    """
+
+    def __init__(self, card: Card, scorer: Scorer, lightgbm_text: str | None = None) -> None:
+        self.card = card
+        self.task = card.target.as_task()
+        self.scorer = scorer
+        self.rows = RowReader(card.columns, card.read)
+        self._lightgbm_text = lightgbm_text
+        self._threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
+        if self.task.kind == "regression":
+            self._outputs = ["prediction", "interval"]
+            self._names = ["prediction", "prediction_low", "prediction_high"]
+        else:
+            self._outputs = ["probabilities"]
+            self._names = ["prediction", *(f"probability_{label}" for label in self.task.classes)]
+
+    @classmethod
+    def open(cls, path: str | PathLike[str], *, threads: int = 0) -> Model:
+        card, scorer, metadata = open_model_file(Path(path), threads)
+        return cls(card, scorer, metadata.get(LIGHTGBM_KEY))
+
+    def predict(self, frame: pd.DataFrame, explain: int = 0) -> pd.DataFrame:
+        """One row of prediction columns for each row of `frame`, under the same index."""
+        import pandas as pd
+
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"predict takes a pandas DataFrame, not a {type(frame).__name__}. "
+                "For one row as a dict, call predict_one."
+            )
+        columns = self.card.columns
+        typed = coerce_table(frame_table(frame, columns), columns, self.card.read, "the frame")
+        result = self.predict_typed(typed, explain).to_pandas()
+        result.index = frame.index
+        return result
+
+    def predict_one(self, row: Row, explain: int = 0) -> dict[str, Any]:
+        """The prediction columns for one row, as plain Python values."""
+        feeds = self.rows.pack_one(self.rows.read(row))
+        if explain:
+            return self.records(feeds, explain)[0][0]
+        return self._record(self.scorer.session.run(self._outputs, feeds))
+
+    def predict_typed(self, typed: pa.Table, explain: int = 0) -> pa.Table:
+        """The prediction columns for a typed table."""
+        names = self.column_names(explain)
+
+        def compute(feeds: Feeds) -> list[Array]:
+            return self._columns(feeds, self.scorer.run(feeds, self._outputs), explain)
+
+        if len(typed):
+            arrays = self.scorer.over_table(typed, compute)
+        else:
+            arrays = [values[:0] for values in compute(stored_feeds(self.card.background))]
+        columns = {}
+        for name, values in zip(names, arrays, strict=True):
+            vocabulary = self._vocabulary(name)
+            columns[name] = values if vocabulary is None else pa.array(vocabulary).take(values)
+        return pa.table(columns)
+
+    def records(self, feeds: Feeds, explain: int = 0) -> tuple[list[dict[str, Any]], Bools | None]:
+        """A dict of prediction columns for each row, and the graph's `unknown` if it has one."""
+        names = self.column_names(explain)
+        tracked = ["unknown"] if "unknown" in self.scorer.outputs else []
+        results = self.scorer.run(feeds, self._outputs + tracked)
+        unknown = results.pop() if tracked else None
+        if row_count(feeds) == 1 and not explain:
+            return [self._record(results)], unknown
+        columns = []
+        for name, values in zip(names, self._columns(feeds, results, explain), strict=True):
+            vocabulary = self._vocabulary(name)
+            cells = values.tolist()
+            columns.append(cells if vocabulary is None else [vocabulary[code] for code in cells])
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)], unknown
+
+    def column_names(self, explain: int = 0) -> list[str]:
+        """A model with fewer than `explain` columns gives one reason for each column."""
+        if explain < 0:
+            raise InputError(f"explain is a number of reasons, 0 or more (got {explain}).")
+        if not explain:
+            return self._names
+        ranks = range(1, min(explain, len(self.card.columns)) + 1)
+        reasons = [name for rank in ranks for name in (f"reason_{rank}", f"reason_{rank}_effect")]
+        return [*self._names, "raw_score", "base_score", *reasons]
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        if self._lightgbm_text is None:
+            return ShapleyExplainer(self.card, self.scorer)
+        return TreeExplainer(self.card, self.scorer, self._lightgbm_text)
+
+    def _record(self, results: Sequence[Array]) -> dict[str, Any]:
+        """What `_columns` gives for a single row, at a tenth of the cost."""
+        if self.task.kind == "regression":
+            low, high = results[1].tolist()[0]
+            return {"prediction": results[0].item(), "prediction_low": low, "prediction_high": high}
+        (shares,) = results[0].tolist()
+        binary = self.task.kind == "binary"
+        decided = shares[1] >= self._threshold if binary else shares.index(max(shares))
+        return dict(zip(self._names, (self.task.classes[decided], *shares), strict=True))
+
+    def _columns(self, feeds: Feeds, results: Sequence[Array], explain: int) -> list[Array]:
+        """The prediction columns, with labels and reasons as positions in their vocabularies."""
+        first = results[0] if self.task.kind == "regression" else self._decide(results[0])
+        columns = [first, *results[-1].T]
+        if explain:
+            rows = np.arange(len(first))
+            output = first if self.task.kind == "multiclass" else np.zeros_like(rows)
+            reasons, effects, base = strongest(self.explainer, feeds, output, explain)
+            columns += [self.scorer.run(feeds, ["raw"])[0][rows, output], base]
+            columns += [part for pair in zip(reasons.T, effects.T, strict=True) for part in pair]
+        return columns
+
+    def _decide(self, probabilities: Array) -> Ints:
+        if self.task.kind == "binary":
+            return (probabilities[:, 1] >= self._threshold).astype(np.intp)
+        return probabilities.argmax(axis=1)
+
+    def _vocabulary(self, name: str) -> Sequence[object] | None:
+        if name == "prediction":
+            return self.task.classes or None
+        is_reason = name.startswith("reason_") and not name.endswith("_effect")
+        return list(self.card.columns) if is_reason else None
