@@ -11,16 +11,42 @@ A *typed table* is the Arrow table that results from applying a schema to a file
 It holds no Arrow nulls, and its columns carry the schema's names.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tabverdict.documents import Document, check, read_yaml
+from tabverdict.errors import suggest
+from tabverdict.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_VECTOR_SIZE
 from tabverdict.task import Kind, Label, Task
 
 ColumnType = Literal["number", "boolean", "category", "time", "text", "vector"]
 Role = Literal["feature", "target", "id", "ignore", "weight", "incumbent"]
+
+
+def _as_text(value: object) -> object:
+    return value if value is None or isinstance(value, list | dict) else str(value)
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+"""A name or a cell's value, which YAML may have taken for a number or a date."""
+
+_KEY_TYPES: dict[str, tuple[ColumnType, ...]] = {
+    "min": ("number",),
+    "max": ("number",),
+    "unit": ("number",),
+    "allowed": ("category",),
+    "keep_case": ("category",),
+    "digits": ("category",),
+    "zone": ("time",),
+    "parts": ("time",),
+    "size": ("vector",),
+    "monotone": ("number", "boolean"),
+    "unique": ("number", "category", "time", "text"),
+}
 
 
 class Files(Document):
@@ -31,17 +57,46 @@ class Files(Document):
 
 
 class ReadOptions(Document):
-    names: list[str] | None = None
+    names: list[Text] | None = None
     """Column names for a file without a header row."""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    sheet: Text | None = None
+    encoding: str | None = None
+    """Of a text file that is not UTF-8."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("unknown encoding") from None
+        return encoding
 
 
 class Target(Document):
-    column: str
+    column: Text
     task: Kind
-    labels: list[Label] = []
+    labels: list[Label] = Field([], max_length=MAX_CLASSES)
     positive: Label | None = None
+
+    @model_validator(mode="after")
+    def _labels_fit_the_task(self) -> Self:
+        count = len(self.labels)
+        if len(set(map(str, self.labels))) < count:
+            raise ValueError("labels lists a label twice")
+        if self.task == "regression" and count:
+            raise ValueError("a regression target has no labels; remove them")
+        if self.task == "multiclass" and count < 2:
+            raise ValueError("labels must list every class")
+        if self.task == "binary" and count != 2:
+            raise ValueError(f"labels must list the two classes of a binary target, not {count}")
+        if self.task == "binary" and self.positive not in self.labels:
+            raise ValueError(f"positive must be {self.labels[0]!r} or {self.labels[1]!r}")
+        if self.task != "binary" and self.positive is not None:
+            raise ValueError("only a binary target has a positive label; remove it")
+        return self
 
     def as_task(self) -> Task:
         return Task(self.task, tuple(sorted(self.labels, key=lambda name: name == self.positive)))
@@ -61,20 +116,24 @@ class Column(Document):
     role: Role = "feature"
     available: bool | None = None
     """Is the value known at prediction time? None means that nobody has reviewed it."""
-    missing: list[str | float] = []
+    missing: list[float | Text] = []
     """Cell values that stand for missing."""
     required: bool = False
     unique: bool = False
     min: float | None = None
     max: float | None = None
-    allowed: list[str] | None = None
+    unit: str | None = None
+    """Text such as $ or kg that may stand before or after a number."""
+    allowed: list[Text] | None = None
+    digits: int | None = Field(None, ge=1, le=100)
+    """The length of a code of digits, to which leading zeros are restored."""
     keep_case: bool = False
     """Categories that differ only in letter case are different categories."""
     zone: str | None = None
     """The IANA zone in which times without an offset are read and calendar parts are taken."""
-    parts: list[str] | None = None
-    """Year, month and day columns from which this time is assembled."""
-    size: int | None = Field(None, ge=1)
+    parts: list[Text] | None = Field(None, min_length=2, max_length=4)
+    """Year, month and perhaps day and hour columns from which this time is assembled."""
+    size: int | None = Field(None, ge=1, le=MAX_VECTOR_SIZE)
     """The length of a vector."""
     segment: bool = False
     monotone: Literal["increasing", "decreasing"] | None = None
@@ -82,17 +141,77 @@ class Column(Document):
     waive: dict[str, str] = {}
     """Audit codes that are accepted for this column, each with its reason."""
 
+    @field_validator("zone")
+    @classmethod
+    def _is_known_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not an IANA time zone such as Europe/Berlin") from None
+
+    @model_validator(mode="after")
+    def _keys_fit_the_type(self) -> Self:
+        for key, types in _KEY_TYPES.items():
+            value = getattr(self, key)
+            if self.type not in types and value is not None and value is not False:
+                raise ValueError(f"{key} is for type {' or '.join(types)}, not {self.type}")
+        if self.type == "vector" and self.size is None:
+            raise ValueError("a vector needs its size")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        if self.role in ("weight", "incumbent") and self.type not in ("number", "boolean"):
+            raise ValueError(f"role {self.role} needs type number")
+        if self.segment and self.type in ("text", "vector"):
+            raise ValueError(f"type {self.type} cannot be a segment")
+        if not all(reason.strip() for reason in self.waive.values()):
+            raise ValueError("waive needs a reason for each code")
+        return self
+
 
 class Schema(Document):
     format: Literal[1] = 1
     files: Files
     read: ReadOptions = ReadOptions()
     target: Target
-    time: str | None = None
-    entity: str | None = None
-    columns: dict[str, Column]
-    crosses: list[list[str]] = []
+    time: Text | None = None
+    entity: Text | None = None
+    columns: dict[Text, Column] = Field(max_length=MAX_COLUMNS + 1)
+    crosses: list[list[Text]] = []
     """Category columns whose hashed combination the networks see."""
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if problem := next(self._disagreements(), None):
+            raise ValueError(problem)
+        return self
+
+    def _disagreements(self) -> Iterator[str]:
+        target, columns = self.target.column, self.columns
+        references = [("target.column", target), ("time", self.time), ("entity", self.entity)]
+        references += [("crosses", name) for cross in self.crosses for name in cross]
+        for key, name in references:
+            if name is not None and name not in columns:
+                yield f"{key}: {name!r} is not among the columns.{suggest(name, columns)}"
+            if key != "target.column" and name == target:
+                yield f"{key}: {name!r} is the target"
+        for name, column in columns.items():
+            if (column.role == "target") != (name == target):
+                yield f"columns.{name}.role: only target.column, {target!r}, has the role target"
+            if column.role in ("weight", "incumbent") and name != self.column_with(column.role):
+                yield f"columns.{name}.role: only one column can be the {column.role}"
+            for part in column.parts or []:
+                hidden = part in columns and columns[part].available is False
+                if name in self.features and (hidden or part == target):
+                    yield f"columns.{name}.parts: {part!r} is not known at prediction time"
+        if self.target.task == "regression" and columns[target].type != "number":
+            yield f"columns.{target}.type: a regression target must be a number"
+        if self.time is not None and columns[self.time].type not in ("time", "number"):
+            yield f"time: {self.time!r} must have type time or number"
+        if self.entity is not None and columns[self.entity].type not in ("category", "number"):
+            yield f"entity: {self.entity!r} must have type category or number"
+        for cross in self.crosses:
+            if len(set(cross)) < 2 or any(columns[name].type != "category" for name in cross):
+                yield f"crosses: {cross} must name two or more columns of type category"
 
     @property
     def task(self) -> Task:

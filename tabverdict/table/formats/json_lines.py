@@ -1,0 +1,53 @@
+"""JSON Lines: one object a line. A key that a line lacks is a missing value."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabverdict.errors import InputError
+from tabverdict.table.formats.delimited import text_lines
+from tabverdict.table.limits import MAX_COLUMNS
+from tabverdict.table.raw import Batch, Source, batch_rows, cells_array, positional_table
+from tabverdict.table.schema import ReadOptions
+
+
+def open_json_lines(path: Path, options: ReadOptions) -> Source:
+    # A key may first appear on any line, so finding the columns takes a pass of its own.
+    seen: dict[str, Any] = {}
+    count = 0
+    for _, record in _records(path, options):
+        seen |= record
+        count += 1
+        if len(seen) > MAX_COLUMNS:
+            break
+    if not count:
+        raise InputError(f"{path} is empty.")
+    keys = list(seen)
+
+    def read(positions: Sequence[int]) -> Iterator[Batch]:
+        records = _records(path, options)
+        while block := list(islice(records, batch_rows(len(keys)) // 4)):
+            columns = [cells_array([row.get(keys[i]) for _, row in block]) for i in positions]
+            yield Batch(positional_table(columns), np.array([number for number, _ in block]))
+
+    return Source(keys, read, count)
+
+
+def _records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text_lines(path, options.encoding), 1):
+        if line.isspace():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}, line {number} is not a JSON object. JSON Lines has one whole {{...}} "
+                "on each line, with no array around them and no comments or trailing commas."
+            )
+        yield number, record

@@ -1,0 +1,8 @@
+"""The stated limits. Input past one of them is refused."""
+
+MAX_COLUMNS = 10_000
+MAX_CLASSES = 1_000
+MAX_CELL_CHARACTERS = 1_000_000
+MAX_LINE_CHARACTERS = 32_000_000
+MAX_VECTOR_SIZE = 16_384
+MIN_LABELLED_ROWS = 20

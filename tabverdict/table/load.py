@@ -1,0 +1,117 @@
+"""The one reader behind `init`, the pipeline, `predict` and `drift`."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from tabverdict.errors import InputError
+from tabverdict.table.coerce import read_cells
+from tabverdict.table.conventions import settle
+from tabverdict.table.faults import Fault, summary
+from tabverdict.table.formats.delimited import is_gzipped, open_delimited
+from tabverdict.table.formats.json_lines import open_json_lines
+from tabverdict.table.formats.parquet_files import open_parquet
+from tabverdict.table.limits import MAX_COLUMNS
+from tabverdict.table.names import clean_name, locate, raw_names
+from tabverdict.table.raw import Batch, Source
+from tabverdict.table.schema import Column, ReadOptions, Target
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_PARQUET = (".parquet", ".parq", ".pq")
+_UNSUPPORTED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".feather", ".pkl", ".onnx")
+
+
+@dataclass(frozen=True)
+class TypedBatch:
+    raw: Batch
+    typed: pa.Table
+    faults: list[Fault]
+
+
+def open_table(
+    path: Path, options: ReadOptions, expected: Collection[str] = (), target: str | None = None
+) -> Source:
+    """Read a table's header, which is the row that holds the `expected` names.
+
+    A file without a header has the columns of `options.names`, or those less the `target`.
+    """
+    source = _open_format(path, options, expected or options.names or ())
+    width = len(source.names)
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
+    names = source.names
+    if not any(names):
+        given = options.names or []
+        names = given if len(given) == width else [name for name in given if name != target]
+        if len(names) != width:
+            raise InputError(
+                f"{path} has {width} columns and no header row with the expected names, "
+                f"while read.names lists {len(given)}."
+            )
+    return replace(source, names=[clean_name(n) or f"Unnamed: {i}" for i, n in enumerate(names)])
+
+
+def column_names(path: Path, options: ReadOptions, expected: Collection[str] = ()) -> list[str]:
+    return open_table(path, options, expected).names
+
+
+def raw_batches(source: Source, names: Iterable[str], path: Path) -> Iterator[Batch]:
+    """These columns, under these names. A missing one is reported before any row is read."""
+    positions = locate(names, source.names, path)
+    return (
+        replace(batch, cells=batch.cells.rename_columns(list(positions)))
+        for batch in source.read(list(positions.values()))
+    )
+
+
+def read_batches(
+    batches: Iterable[Batch],
+    columns: Mapping[str, Column],
+    options: ReadOptions,
+    target: Target | None = None,
+) -> Iterator[TypedBatch]:
+    """Type each batch, by the conventions that the first one shows."""
+    for number, batch in enumerate(batches):
+        if number == 0:
+            options = settle(options, batch.cells, columns)
+        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, options, target))
+
+
+def typed_batches(
+    path: Path, columns: Mapping[str, Column], options: ReadOptions, target: Target | None = None
+) -> Iterator[pa.Table]:
+    """A file's rows as typed tables, up to the first batch with an unreadable cell.
+
+    With `target`, its column comes too, and is NaN in rows without a label.
+    """
+    if target and target.column not in columns:
+        labelled = target.task != "regression"
+        columns = {**columns, target.column: Column(type="category" if labelled else "number")}
+    names = raw_names(columns)
+    batches = raw_batches(open_table(path, options, names), names, path)
+    for batch in read_batches(batches, columns, options, target):
+        if batch.faults:
+            raise InputError(summary(path, batch.faults))
+        yield batch.typed
+
+
+def _open_format(path: Path, options: ReadOptions, expected: Collection[str]) -> Source:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{path} is a pipe or a device. Save the table as a file first.")
+    suffix = (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
+    if path.is_dir() or suffix in _PARQUET:
+        return open_parquet(path)
+    if suffix in _WORKBOOKS:
+        from tabverdict.table.formats.workbook import open_workbook
+
+        return open_workbook(path, options, expected)
+    if suffix in _JSON_LINES:
+        return open_json_lines(path, options)
+    if suffix in _UNSUPPORTED:
+        raise InputError(f"{path} is not CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines.")
+    return open_delimited(path, options, expected)

@@ -1,0 +1,45 @@
+"""`--set KEY=VALUE` on the command line."""
+
+import csv
+from collections.abc import Iterable
+from typing import Any
+
+from tabverdict.documents import check, parse_yaml
+from tabverdict.errors import InputError, suggest
+from tabverdict.table.schema import ReadOptions
+
+_LISTS = ("names", "missing", "allowed", "parts", "labels")
+_VERBATIM = ("read.decimal", "read.sheet", "read.encoding")
+
+
+def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
+    """Values are YAML. A list may also be written without its brackets."""
+    overrides = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or not key:
+            raise InputError(f"--set needs KEY=VALUE, as in read.date_order=dmy, not {setting!r}.")
+        if key in _VERBATIM and text != "null":
+            value: Any = text.strip("'\"")
+        elif key.rpartition(".")[2] in _LISTS and text != "null" and not text.startswith("["):
+            value = next(csv.reader([text], skipinitialspace=True))
+        else:
+            value = parse_yaml(text, f"--set {key}")
+        overrides[key] = value
+    return overrides
+
+
+def read_options(stored: ReadOptions, settings: Iterable[str]) -> ReadOptions:
+    """How to read a new table: as the training table was read, but for what `settings` say.
+
+    The sheet and the encoding belonged to that one file. Replaying an encoding would garble
+    UTF-8 without any error.
+    """
+    content = stored.model_dump(exclude={"sheet", "encoding"})
+    known = [f"read.{key}" for key in ReadOptions.model_fields]
+    for key, value in parse_overrides(settings).items():
+        if key not in known:
+            hint = suggest(key, known) or f" Choose from {', '.join(known)}."
+            raise InputError(f"--set {key}: there is no such setting.{hint}")
+        content[key.removeprefix("read.")] = value
+    return check(ReadOptions, content, "--set read")

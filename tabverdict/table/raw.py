@@ -1,0 +1,106 @@
+"""A *raw table* holds a file's cells as they were written: as text, or in their own types."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabverdict.arrays import Ints
+from tabverdict.table.spelling import spell
+
+_BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: pa.Table
+    rows: Ints
+    """Each row's number as its user would find it: in a spreadsheet, the header is row 1."""
+    skipped: int = 0
+    """Rows left out because they hold no data: empty ones, repeated headers and totals."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table whose header has been read."""
+
+    names: list[str]
+    read: Callable[[Sequence[int]], Iterator[Batch]]
+    """Batches of the columns at these positions."""
+    expected_rows: int | None
+    """About how many rows it has, where that is known without reading them."""
+
+
+def batch_rows(width: int) -> int:
+    return min(max(_BATCH_CELLS // max(width, 1), 4096), 65_536)
+
+
+def positional_table(columns: Sequence[Any]) -> pa.Table:
+    return pa.table(list(columns), names=[str(i) for i in range(len(columns))])
+
+
+def cells_array(cells: Sequence[object]) -> pa.Array:
+    """Python values as one array. A mixture becomes text, so that no value is altered."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str} or kinds <= {int, float}:
+        with suppress(OverflowError, pa.ArrowInvalid, UnicodeEncodeError):
+            return pa.array(cells, None if kinds else pa.string())
+    return pa.array([spell(cell).encode(errors="replace") for cell in cells], pa.string())
+
+
+def plain_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, without the encodings and the rare types that only storage cares about."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return plain_array(cells.dictionary_decode())
+    if pa.types.is_null(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return cells.cast(pa.string())
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float64())
+    if pa.types.is_timestamp(kind):
+        return cells.cast(pa.timestamp("us", kind.tz), safe=False)
+    if pa.types.is_duration(kind):
+        return cells.cast(pa.duration("us"), safe=False)
+    if pa.types.is_time64(kind):
+        return cells.cast(pa.time64("us"), safe=False)
+    return cells
+
+
+def distinct_cells(cells: pa.Array) -> tuple[list[Any], Ints]:
+    """The different values, and each cell's position among them."""
+    try:
+        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    except pa.ArrowNotImplementedError:  # Lists and structs cannot be hashed.
+        return cells.to_pylist(), pa.arange(0, len(cells)).to_numpy()
+    values = encoded.dictionary
+    quick = pa.types.is_string(values.type)
+    listed = values.to_numpy(zero_copy_only=False).tolist() if quick else values.to_pylist()
+    return listed, encoded.indices.to_numpy()
+
+
+def text_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Every cell as a CSV file would hold it."""
+    cells = plain_array(cells)
+    if pa.types.is_string(cells.type) or pa.types.is_integer(cells.type):
+        return cells.cast(pa.string())
+    values, positions = distinct_cells(cells)
+    return pa.array([spell(value) or None for value in values], pa.string()).take(positions)
+
+
+def leave_pandas_unloaded() -> None:
+    """Save a command half a second: Arrow imports pandas at first use, only to recognise frames.
+
+    Arrow remembers a failed import, and tries again when it is really handed a frame.
+    """
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            pa.array([])
+        finally:
+            del sys.modules["pandas"]
