@@ -11,7 +11,7 @@ from tabverdict.errors import InputError
 EXTRAS = {
     "train": "torch lightgbm numba dvc pandera onnx scipy optuna tqdm ruamel threadpoolctl psutil",
     "explain": "lightgbm",
-    "serve": "fastapi starlette uvicorn prometheus_client orjson",
+    "serve": "fastapi starlette uvicorn prometheus_client",
     "ray": "ray",
 }
 TRAINING_COMMANDS = ("init", "stage", "release")
