@@ -1,52 +1,39 @@
-"""Turn LightGBM's trees into graph nodes that take the same branches."""
+"""Turn LightGBM's trees into graph nodes that reach the same leaves, by the faster of two ways."""
 
-import numpy as np
+import math
+import statistics
 
 from tabverdict.graph import Graph
+from tabverdict.models.tree_masks import WORD_BITS, LeafMasks
 from tabverdict.models.tree_text import Tree, read_trees
+from tabverdict.models.tree_walk import add_walk
 
-AT_MOST, MEMBER = 0, 6
+# Rough nanoseconds a row in onnxruntime. Only their ratios matter.
+WALK_PER_LEVEL = 4.5
+MASKS_PER_TREE, MASKS_PER_WORD, MASKS_PER_FEATURE = 2.0, 0.6, 25.0
+
+# Masks hold their tables in memory, and 8 bytes a tree for each row of a batch.
+MAX_TABLE_BYTES = 64 * 2**20
+MAX_MASKED_TREES = 8192
 
 
 def add_trees(graph: Graph, features: str, model_text: str) -> str:
-    """Raw scores [rows, outputs] from `features` [rows, n], both as doubles."""
-    scores = [_add_sum(graph, features, trees) for trees in read_trees(model_text)]
-    return scores[0] if len(scores) == 1 else graph.op("Concat", *scores, axis=1)
+    """Raw scores [rows, outputs] from `features` [rows, n], both as doubles.
+
+    A categorical feature holds a code from 0 up, or NaN.
+    """
+    outputs = read_trees(model_text)
+    masks = _masks_if_faster(outputs)
+    return masks.add_to(graph, features) if masks else add_walk(graph, features, outputs)
 
 
-def _add_sum(graph: Graph, features: str, trees: list[Tree]) -> str:
-    one, no = np.zeros(1, np.int64), np.zeros(1, bool)
-    trees = [
-        t if len(t.left) else Tree(one, np.zeros(1), {}, no, ~one, ~one - 1, t.leaves.repeat(2))
-        for t in trees
-    ]
-    roots = np.cumsum([0] + [len(t.left) for t in trees])
-    first_leaves = np.cumsum([0] + [len(t.leaves) for t in trees])
-    node_base, leaf_base = (x[:-1].repeat(np.diff(roots)) for x in (roots, first_leaves))
-    left, right = np.concatenate([t.left for t in trees]), np.concatenate([t.right for t in trees])
-    modes = np.full(len(left), AT_MOST, np.uint8)
-    members = []
-    for root, tree in zip(roots, trees):
-        for node, codes in tree.members.items():
-            modes[root + node] = MEMBER
-            members += [*codes.tolist(), np.nan]
-    return graph.op(
-        "TreeEnsemble",
-        features,
-        domain="ai.onnx.ml",
-        n_targets=1,
-        tree_roots=roots[:-1].tolist(),
-        nodes_modes=modes,
-        nodes_featureids=np.concatenate([t.features for t in trees]).tolist(),
-        nodes_splits=np.concatenate([t.thresholds for t in trees]),
-        nodes_missing_value_tracks_true=np.concatenate([t.missing_goes_left for t in trees])
-        .astype(int)
-        .tolist(),
-        nodes_trueleafs=(left < 0).astype(int).tolist(),
-        nodes_truenodeids=np.where(left < 0, leaf_base + ~left, node_base + left).tolist(),
-        nodes_falseleafs=(right < 0).astype(int).tolist(),
-        nodes_falsenodeids=np.where(right < 0, leaf_base + ~right, node_base + right).tolist(),
-        leaf_targetids=[0] * int(first_leaves[-1]),
-        leaf_weights=np.concatenate([t.leaves for t in trees]),
-        **({"membership_values": np.array(members, np.float64)} if members else {}),
+def _masks_if_faster(outputs: list[list[Tree]]) -> LeafMasks | None:
+    leaves = [len(tree.leaves) for trees in outputs for tree in trees]
+    if not 1 < max(leaves) <= WORD_BITS or len(leaves) > MAX_MASKED_TREES:
+        return None
+    masks = LeafMasks(outputs)
+    walking = WALK_PER_LEVEL * len(leaves) * math.log2(statistics.fmean(leaves))
+    masking = MASKS_PER_TREE * masks.places + sum(
+        MASKS_PER_WORD * masks.words + MASKS_PER_FEATURE * len(group) for group in masks.groups
     )
+    return masks if masking < walking and masks.table_bytes <= MAX_TABLE_BYTES else None

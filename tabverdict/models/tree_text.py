@@ -54,7 +54,7 @@ def _tree(fields: dict[str, str], scale: float) -> Tree:
     # The threshold of a categorical node is the position of its bit set.
     words, bounds = read("cat_threshold", np.uint32), read("cat_boundaries", np.int64) * 32
     bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-    members = {
+    members: dict[int, Ints] = {
         node: bits[bounds[int(position)] : bounds[int(position) + 1]].nonzero()[0]
         for node, position in zip(
             np.flatnonzero(categorical).tolist(), thresholds[categorical].tolist(), strict=True

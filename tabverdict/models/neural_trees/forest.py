@@ -48,7 +48,7 @@ class NeuralForest(nn.Module):
 
     def _route(self, x: Tensor) -> Routed:
         soft = self.settings.routes_softly
-        if not x.is_cpu or torch.jit.is_tracing():
+        if not x.is_cpu or torch.jit.is_tracing():  # type: ignore[attr-defined]
             return (routing.route_soft if soft else routing.route_hard)(self.trees, x)
         # Importing numba is slow, so it waits until a kernel is needed.
         if soft:

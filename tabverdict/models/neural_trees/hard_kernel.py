@@ -50,7 +50,8 @@ class _HardRouting(torch.autograd.Function):
         slopes = turns * (1 - turns) / temperatures
         d_flows = torch.nn.functional.pad(d_flows, (0, 0, 1, 0))
         upstream = (tensor.contiguous().numpy() for tensor in (d_scores, d_flows, slopes))
-        gradients = _ascend(*arrays, *upstream, paths, slots, len(reached) - visited)
+        arguments = (*arrays, *upstream, paths, slots, len(reached) - visited)
+        gradients = _ascend(*arguments)
         d_x, d_nodes, d_leaves, d_tree_weights = map(torch.from_numpy, gradients)
         return (
             None,
