@@ -13,7 +13,7 @@ from torch import Tensor
 from tabverdict.arrays import Array
 from tabverdict.models.neural_trees.trees import Routed, Trees
 
-compiled = numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+compiled: Any = numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 def route_hard(trees: Trees, x: Tensor) -> Routed:
@@ -50,8 +50,7 @@ class _HardRouting(torch.autograd.Function):
         slopes = turns * (1 - turns) / temperatures
         d_flows = torch.nn.functional.pad(d_flows, (0, 0, 1, 0))
         upstream = (tensor.contiguous().numpy() for tensor in (d_scores, d_flows, slopes))
-        arguments = (*arrays, *upstream, paths, slots, len(reached) - visited)
-        gradients = _ascend(*arguments)
+        gradients = _ascend(*arrays, *upstream, paths, slots, len(reached) - visited)
         d_x, d_nodes, d_leaves, d_tree_weights = map(torch.from_numpy, gradients)
         return (
             None,
