@@ -67,17 +67,24 @@ def raw_batches(source: Source, names: Iterable[str], path: Path) -> Iterator[Ba
     )
 
 
+def settled_batches(
+    batches: Iterable[Batch], columns: Mapping[str, Column], options: ReadOptions
+) -> Iterator[tuple[Batch, ReadOptions]]:
+    """Each batch, with the conventions that the first one shows the table to follow."""
+    for number, batch in enumerate(batches):
+        if number == 0:
+            options = settle(options, batch.cells, columns)
+        yield batch, options
+
+
 def read_batches(
     batches: Iterable[Batch],
     columns: Mapping[str, Column],
     options: ReadOptions,
     target: Target | None = None,
 ) -> Iterator[TypedBatch]:
-    """Type each batch, by the conventions that the first one shows."""
-    for number, batch in enumerate(batches):
-        if number == 0:
-            options = settle(options, batch.cells, columns)
-        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, options, target))
+    for batch, settled in settled_batches(batches, columns, options):
+        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, settled, target))
 
 
 def typed_batches(

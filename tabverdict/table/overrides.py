@@ -43,3 +43,13 @@ def read_options(stored: ReadOptions, settings: Iterable[str]) -> ReadOptions:
             raise InputError(f"--set {key}: there is no such setting.{hint}")
         content[key.removeprefix("read.")] = value
     return check(ReadOptions, content, "--set read")
+
+
+def assign(content: dict[str, Any], key: str, value: object) -> None:
+    """Set a dotted key, making the blocks on its way."""
+    *blocks, last = key.split(".")
+    for name in blocks:
+        content = content.setdefault(name, {})
+        if not isinstance(content, dict):
+            raise InputError(f"--set {key}: {name} has no keys of its own.")
+    content[last] = value

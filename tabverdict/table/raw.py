@@ -1,6 +1,5 @@
 """A *raw table* holds a file's cells as they were written: as text, or in their own types."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
+from tabverdict.imports import hidden
 from tabverdict.table.spelling import spell
 
 _BATCH_CELLS = 1_000_000
@@ -33,6 +33,8 @@ class Source:
     """Batches of the columns at these positions."""
     expected_rows: int | None
     """About how many rows it has, where that is known without reading them."""
+    has_types: bool = False
+    """The file gives each column one type."""
 
 
 def batch_rows(width: int) -> int:
@@ -98,9 +100,5 @@ def leave_pandas_unloaded() -> None:
 
     Arrow remembers a failed import, and tries again when it is really handed a frame.
     """
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
-            pa.array([])
-        finally:
-            del sys.modules["pandas"]
+    with hidden("pandas"):
+        pa.array([])

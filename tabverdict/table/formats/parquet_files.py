@@ -58,7 +58,7 @@ def open_parquet(path: Path) -> Source:
                 yield Batch(cells, np.arange(done + 1, done + len(cells) + 1))
                 done += len(cells)
 
-    return Source(names, read, count)
+    return Source(names, read, count, has_types=True)
 
 
 def _tables(file: Path, wanted: list[str], constants: dict[str, str | None]) -> Iterator[pa.Table]:

@@ -1,0 +1,170 @@
+"""`tabverdict init`: from a table to a project in which `dvc repro` gives a verdict."""
+
+import io
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from tabverdict import workspace
+from tabverdict.documents import check, parse_yaml
+from tabverdict.errors import InputError, suggest
+from tabverdict.project.conclusions import conclusions
+from tabverdict.project.params import TEMPLATE, Params
+from tabverdict.project.scaffold import Scaffold, scaffold
+from tabverdict.project.schema_text import schema_text
+from tabverdict.project.versioning import put_under_version_control
+from tabverdict.table.overrides import assign, parse_overrides
+from tabverdict.table.proposal import Request, check_test_table, propose
+from tabverdict.table.raw import leave_pandas_unloaded
+from tabverdict.table.schema import Files, ReadOptions, Schema
+from tabverdict.task import Kind
+
+DATA = workspace.SCHEMA.parent
+_SCHEMA_KEYS = ("read", "columns", "target", "time", "entity", "crosses")
+# The pipeline would replace these, so they must not be someone's own.
+_PIPELINE_FILES = (
+    *(workspace.PARAMS, workspace.PIPELINE, workspace.SCHEMA, Path("dvc.lock")),
+    *(workspace.CODE_HASHES.parent, workspace.METRICS, workspace.COST, workspace.AUDIT),
+    *(workspace.PAGE, workspace.SUMMARY, workspace.PLOTS),
+)
+# `dvc exp run` commits whatever a stage depends on, unless git ignores it.
+_ONLY_POINTERS = ("/*", "!/.gitignore", f"!/{workspace.SCHEMA.name}", "!/*.dvc")
+
+
+def init(
+    table: Path,
+    target: str,
+    folder: Path = Path(),
+    task: Kind | None = None,
+    positive: str | None = None,
+    time: str | None = None,
+    entity: str | None = None,
+    exclude: Sequence[str] = (),
+    test: Path | None = None,
+    settings: Sequence[str] = (),
+) -> None:
+    leave_pandas_unloaded()
+    places = _places(table, test)
+    _require_free(folder, places)
+    overrides = parse_overrides(settings)
+    for_schema = {k: v for k, v in overrides.items() if k.partition(".")[0] in _SCHEMA_KEYS}
+    params_text = _params_text({k: v for k, v in overrides.items() if k not in for_schema})
+    params = check(Params, parse_yaml(params_text, "--set"), "--set")
+    request = Request(
+        target=target,
+        task=for_schema.pop("target.task", task),
+        positive=for_schema.pop("target.positive", positive),
+        time=_text(for_schema.pop("time", time)),
+        entity=_text(for_schema.pop("entity", entity)),
+        exclude=exclude,
+        entity_is_split=params.split.rule not in ("random", "time"),
+        overrides=for_schema,
+    )
+    names = [place.name for place in places]
+    proposal = propose(table, Files(table=names[0], test=names[1] if test else None), request)
+    if test:
+        check_test_table(test, proposal.schema)
+
+    with scaffold(folder.resolve()) as project:
+        files = _write_project(project, proposal.schema, params_text, places)
+        notes = put_under_version_control(project, list(places), files)
+    print(conclusions(proposal))
+    enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
+    print("", *notes, f"Check {folder / workspace.SCHEMA}, then run: {enter}dvc repro", sep="\n")
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _places(table: Path, test: Path | None) -> dict[Path, Path]:
+    """Where each table goes in the project, under a name that git and DVC take literally."""
+    if test and test.resolve() == table.resolve():
+        raise InputError(f"{test} is the table itself, so it cannot be its test table.")
+    places: dict[Path, Path] = {}
+    for source in filter(None, (table, test)):
+        name = re.sub(r"[^\w.=-]+", "_", source.absolute().name).lstrip(".-") or "table"
+        places[DATA / (f"test-{name}" if DATA / name in places else name)] = source
+    return places
+
+
+def _require_free(folder: Path, places: Mapping[Path, Path]) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Choose a folder with --dir.")
+    wanted = [folder / name for name in _PIPELINE_FILES]
+    wanted += folder.glob(str(workspace.model_file("*")))
+    for place, source in places.items():
+        wanted.append(folder / f"{place}.dvc")
+        if not _in_place(folder / place, source):
+            wanted.append(folder / place)
+    if taken := [path for path in wanted if path.exists() or path.is_symlink()]:
+        raise InputError(f"{taken[0]} exists, and init never overwrites. Choose another --dir.")
+
+
+def _in_place(place: Path, source: Path) -> bool:
+    return place.resolve() == source.resolve()
+
+
+def _params_text(overrides: Mapping[str, Any]) -> str:
+    """The template with these values, and with its comments."""
+    text = (TEMPLATE / "params.yaml").read_text(encoding="utf-8")
+    if not overrides:
+        return text
+    yaml = YAML()
+    yaml.width = 4096
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    content = yaml.load(text)
+    for key, value in overrides.items():
+        if (block := key.partition(".")[0]) not in content:
+            known = [
+                *content,
+                *Schema.model_fields,
+                *(f"read.{k}" for k in ReadOptions.model_fields),
+            ]
+            known += [f"{k}.{i}" for k, v in content.items() if isinstance(v, dict) for i in v]
+            hint = suggest(key, known) or suggest(block, known)
+            raise InputError(f"--set {key}: there is no such setting.{hint}")
+        assign(content, key, value)
+    stream = io.StringIO()
+    yaml.dump(content, stream)
+    return stream.getvalue()
+
+
+def _write_project(
+    project: Scaffold, schema: Schema, params_text: str, places: Mapping[Path, Path]
+) -> list[str]:
+    """Returns the files that belong in git."""
+
+    def template(name: str) -> str:
+        return (TEMPLATE / name).read_text(encoding="utf-8")
+
+    texts = {
+        workspace.PARAMS: params_text,
+        workspace.PIPELINE: template("dvc.yaml"),
+        workspace.SCHEMA: schema_text(schema),
+    }
+    originals = []
+    for place, source in places.items():
+        if not _in_place(project.folder / place, source):
+            project.copy_table(source, place)
+            if source.resolve().is_relative_to(project.folder):
+                inside = source.resolve().relative_to(project.folder).as_posix()
+                originals.append("/" + re.sub(r"[][*?\\]", r"\\\g<0>", inside))
+    lists = {
+        Path(".gitignore"): [*template("gitignore").splitlines(), *originals],
+        Path(".dvcignore"): template("dvcignore").splitlines(),
+        # Converted line ends would change the hashes in dvc.lock.
+        Path(".gitattributes"): [f"/{DATA}/** -text", "/reports/*.json -text"],
+        DATA / ".gitignore": list(_ONLY_POINTERS),
+    }
+    for name, text in texts.items():
+        project.write(name, text)
+    for name, lines in lists.items():
+        project.add_lines(name, lines)
+    return [str(name) for name in (*texts, *lists)]

@@ -1,0 +1,91 @@
+"""`tabverdict predict`: score a table of any length, one batch at a time."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.errors import InputError
+from tabverdict.runtime.model import Model
+from tabverdict.runtime.output import check_output, write_tables
+from tabverdict.table.coerce import read_cells
+from tabverdict.table.faults import summary
+from tabverdict.table.load import open_table, raw_batches, settled_batches
+from tabverdict.table.names import raw_names
+from tabverdict.table.overrides import read_options
+from tabverdict.table.raw import Batch, leave_pandas_unloaded, text_array
+from tabverdict.table.schema import ReadOptions
+
+_REMEDY = "Mend or empty those cells. A setting is given as in --set read.date_order=dmy"
+
+
+@dataclass(frozen=True)
+class BatchScorer:
+    """The step from one batch of raw cells to its output rows, which needs no other batch."""
+
+    model: Model
+    keep: Sequence[str] = ()
+    explain: int = 0
+
+    def __post_init__(self) -> None:
+        if clashes := set(self.keep) & set(self.model.column_names(self.explain)):
+            raise InputError(f"--keep {min(clashes)}: the output has a column of that name.")
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that a batch must have."""
+        return list(dict.fromkeys([*raw_names(self.model.card.columns), *self.keep]))
+
+    def score(self, batch: Batch, options: ReadOptions, source: object) -> pa.Table:
+        typed, faults = read_cells(batch.cells, batch.rows, self.model.card.columns, options)
+        if faults:
+            raise InputError(summary(source, faults, _REMEDY))
+        predictions = self.model.predict_typed(typed, self.explain)
+        kept = {name: batch.cells[name] for name in self.keep}
+        return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))
+
+
+def predict_file(
+    model: Path,
+    table: Path,
+    out: Path,
+    keep: Sequence[str] = (),
+    explain: int = 0,
+    settings: Sequence[str] = (),
+) -> None:
+    leave_pandas_unloaded()
+    check_output(out, table)
+    scorer = BatchScorer(Model.open(model), keep, explain)
+    card = scorer.model.card
+    options = read_options(card.read, settings)
+    source = open_table(table, options, scorer.names, card.target.column)
+    batches = raw_batches(source, scorer.names, table)
+    skipped = 0
+
+    def outputs() -> Iterator[pa.Table]:
+        nonlocal skipped
+        batch = None
+        for batch, settled in settled_batches(batches, card.columns, options):
+            skipped += batch.skipped
+            scored = scorer.score(batch, settled, table)
+            yield scored if source.has_types else _with_text(scored, keep)
+        if batch is None:
+            nothing = pa.table(dict.fromkeys(scorer.names, pa.array([], pa.string())))
+            yield scorer.score(Batch(nothing, np.arange(0)), options, table)
+
+    rows = write_tables(out, outputs())
+    note = f" Skipped {skipped:,} lines without data (empty, header or totals)." * bool(skipped)
+    print(f"Wrote {rows:,} rows to {out}.{note}", file=sys.stderr)
+
+
+def _with_text(table: pa.Table, names: Sequence[str]) -> pa.Table:
+    """In a workbook or JSON Lines, a column's type may change from one batch to the next."""
+    return pa.table(
+        {
+            name: text_array(table[name]) if name in names else table[name]
+            for name in table.column_names
+        }
+    )

@@ -1,0 +1,178 @@
+"""Read a whole table, hold it to its schema, and account for every row."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabverdict.arrays import Ints
+from tabverdict.errors import InputError
+from tabverdict.table.counts import RowCounts
+from tabverdict.table.faults import Fault, shown, summary
+from tabverdict.table.load import open_table, raw_batches, read_batches
+from tabverdict.table.memory import require_room
+from tabverdict.table.names import folded, raw_names
+from tabverdict.table.schema import Column, Schema
+
+_REMEDY = (
+    "Mend the cells, or change the column in data/schema.yaml: its `type`, its constraints, or "
+    "the values that it lists as `missing`."
+)
+
+
+@dataclass(frozen=True)
+class Validated:
+    """Typed tables of the rows that have a label."""
+
+    table: pa.Table
+    test: pa.Table | None
+    counts: RowCounts
+
+
+def validate(schema: Schema, folder: Path, memory: int) -> Validated:
+    """`folder` holds the schema's files, and `memory` is how many bytes the machine has."""
+    if not schema.features:
+        raise InputError("data/schema.yaml leaves no feature: give a column the role feature.")
+    path = folder / schema.files.table
+    table, read, skipped = _read_valid(path, schema, memory, is_test=False)
+    _require_learnable(path, table, schema)
+    test = None
+    if schema.files.test is not None:
+        test, more, blank = _read_valid(folder / schema.files.test, schema, memory, is_test=True)
+        read, skipped = read + more, skipped + blank
+    for name, column in schema.columns.items():
+        if column.type == "category" and column.role != "target" and not column.keep_case:
+            table, test = _unify_case(name, table, test)
+    used = len(table) + (0 if test is None else len(test))
+    counts = RowCounts(read=read, unlabelled=read - used, used=used, skipped=skipped)
+    return Validated(table, test, counts)
+
+
+def names_needed_in_test(
+    schema: Schema, present: Sequence[str]
+) -> tuple[dict[str, Column], list[str]]:
+    """The columns to read from a test table, which may lack those that nothing uses."""
+    known = set(map(folded, present))
+    features = schema.features
+    columns = {
+        name: column
+        for name, column in schema.columns.items()
+        if name in (*features, schema.time, schema.entity)
+        or column.role in ("target", "weight", "incumbent")
+        or folded(name) in known
+    }
+    return columns, raw_names(columns)
+
+
+def _read_valid(
+    path: Path, schema: Schema, memory: int, is_test: bool
+) -> tuple[pa.Table, int, int]:
+    """The labelled rows, how many rows were read, and how many lines were skipped."""
+    columns, names = schema.columns, raw_names(schema.columns)
+    source = open_table(path, schema.read, names)
+    if is_test:
+        columns, names = names_needed_in_test(schema, source.names)
+    require_room(path, source.expected_rows or 0, schema, memory)
+    tables, numbers, faults = [], [], []
+    read = skipped = 0
+    batches = raw_batches(source, names, path)
+    for batch in read_batches(batches, columns, schema.read, schema.target):
+        read, skipped = read + len(batch.typed), skipped + batch.raw.skipped
+        require_room(path, read, schema, memory)
+        labelled = ~np.isnan(batch.typed[schema.target.column].to_numpy())
+        tables.append(batch.typed if labelled.all() else batch.typed.filter(labelled))
+        numbers.append(batch.raw.rows[labelled])
+        faults += batch.faults
+    if not read:
+        raise InputError(f"{path} has a header but no rows.")
+    table = pa.concat_tables(tables)
+    faults += _violations(table, np.concatenate(numbers), columns, schema, faults)
+    if faults:
+        raise InputError(summary(path, faults, _REMEDY))
+    if not len(table):
+        raise InputError(f"{path} has no value in its target column, {schema.target.column!r}.")
+    if (weight := schema.column_with("weight")) and not pc.max(table[weight]).as_py():
+        raise InputError(f"{path}: every weight in {weight!r} is zero, so no row would count.")
+    complete = {
+        name: table[name] if name in columns else _blank_column(column, len(table))
+        for name, column in schema.columns.items()
+    }
+    return pa.table(complete), read, skipped
+
+
+def _violations(
+    table: pa.Table, rows: Ints, columns: Mapping[str, Column], schema: Schema, unread: list[Fault]
+) -> list[Fault]:
+    unreadable = {fault.column for fault in unread}
+    constrained = {}
+    for name, column in columns.items():
+        if column.role == "weight":
+            column = column.model_copy(update={"required": True, "min": max(column.min or 0, 0)})
+        if name in unreadable:  # Those cells are missing now, and are reported already.
+            column = column.model_copy(update={"required": False})
+        limits = (column.min, column.max, column.allowed)
+        is_label = column.role == "target" and schema.target.task != "regression"
+        if not is_label and (column.required or column.unique or limits != (None, None, None)):
+            constrained[name] = column
+    if not constrained:
+        return []
+    # Importing pandera takes longer than reading most tables.
+    from tabverdict.table.constraints import violations
+
+    return violations(table, rows, constrained)
+
+
+def _require_learnable(path: Path, table: pa.Table, schema: Schema) -> None:
+    name, task = schema.target.column, schema.task
+    target = table[name].to_numpy()
+    if weight := schema.column_with("weight"):
+        target = target[table[weight].to_numpy() > 0]
+    among = f" among rows whose {weight!r} is above zero" if weight else ""
+    if target.min() == target.max():
+        value = task.classes[int(target[0])] if task.classes else f"{target[0]:g}"
+        raise InputError(
+            f"{path}: the target {name!r} has only the value {shown(value)}{among}, so there is "
+            "nothing to predict."
+        )
+    if task.classes:
+        counts = np.bincount(target.astype(np.intp), minlength=len(task.classes))
+        if not counts.all():
+            raise InputError(
+                f"{path}: no row has the label {shown(task.classes[counts.argmin()])}{among}. "
+                "Remove it from target.labels in data/schema.yaml."
+            )
+
+
+def _blank_column(column: Column, rows: int) -> pa.Array:
+    if column.type in ("category", "text"):
+        return pa.repeat("", rows)
+    if column.size:
+        values = np.full(rows * column.size, np.nan, np.float32)
+        return pa.FixedSizeListArray.from_arrays(values, column.size)
+    return pa.array(np.full(rows, np.nan))
+
+
+def _unify_case(
+    name: str, table: pa.Table, test: pa.Table | None
+) -> tuple[pa.Table, pa.Table | None]:
+    """Give each category the spelling that it most often has in `table`."""
+    tables = [table] if test is None else [table, test]
+    spellings = pc.unique(pa.chunked_array([c for t in tables for c in t[name].chunks]))
+    if len(pc.unique(pc.utf8_lower(spellings))) == len(spellings):
+        return table, test
+    counted = pc.value_counts(table[name])
+    counts = Counter(dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True)))
+    usual: dict[str, str] = {}
+    for spelling in [*dict(counts.most_common()), *spellings.to_pylist()]:
+        usual.setdefault(spelling.lower(), spelling)
+    unified = pa.array([usual[spelling.lower()] for spelling in spellings.to_pylist()])
+
+    def respelled(cells: pa.Table) -> pa.Table:
+        column = unified.take(pc.index_in(cells[name], spellings))
+        return cells.set_column(cells.column_names.index(name), name, column)
+
+    return respelled(table), None if test is None else respelled(test)
