@@ -13,6 +13,10 @@ from tabverdict.files import write_text
 from tabverdict.parquet import read_table, write_table
 
 Family = Literal["trees", "network", "blend"]
+Recipe = dict[str, str | bool | int | float | None]
+
+GRAPH_FILE, LIGHTGBM_FILE = "model.onnx", "lightgbm.txt"
+"""A trained model's graph, which still lacks preprocessing and calibration, and its source."""
 
 
 class LearningCurve(Document):
@@ -35,7 +39,7 @@ class Tuning(Document):
 class ModelRecord(Document):
     name: str
     family: Family
-    recipe: dict[str, str | float | bool | None]
+    recipe: Recipe
     """What was chosen or adapted to the table's size, in words and figures for the page."""
     parameters: int
     settings: int

@@ -22,6 +22,8 @@ class TreeShape(Document):
     feature_fraction: float = Field(gt=0, le=1)
     l2: float = Field(ge=0)
     extra_trees: bool
+    from_rows: int = Field(ge=0)
+    to_rows: int | None = Field(ge=1)
 
 
 class GbtSettings(ModelSettings):
@@ -50,6 +52,7 @@ class NetworkSettings(ModelSettings):
 
 
 class MlpSettings(NetworkSettings):
+    members: int = Field(ge=1, le=64)
     layers: int = Field(ge=1, le=32)
     width: int = Field(ge=1, le=8192)
     activation: Literal["relu", "gelu", "silu", "selu", "tanh"]

@@ -1,12 +1,14 @@
 """Run one stage for DVC, such that what DVC records in dvc.lock is true."""
 
 import importlib
+import os
 from pathlib import Path
 from typing import Any
 
 from tabverdict import workspace
 from tabverdict.documents import read_yaml
 from tabverdict.errors import InputError, suggest
+from tabverdict.imports import hidden
 from tabverdict.models.roster import SECTIONS
 from tabverdict.project.fingerprint import code_hash, hash_name
 from tabverdict.project.params import Params, read_params
@@ -32,8 +34,12 @@ def run_stage(stage: str, model: str | None) -> None:
     dependencies = _stamps(expand("deps"))
     _require_fingerprinted(stage, model)
 
-    script = importlib.import_module(f"tabverdict.stages.{stage}")
-    script.run(params, model) if model else script.run(params)
+    # Stages share the cores out themselves, and BLAS's threads would make sums vary with them.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Arrow and LightGBM import these if they can, which takes longer than a small table's work.
+    with hidden(*(() if stage == "validate" else ("pandas", "sklearn"))):
+        script = importlib.import_module(f"tabverdict.stages.{stage}")
+        script.run(params, model) if model else script.run(params)
 
     # DVC hashes dependencies and params after the stage, so an edit in the meantime would
     # be recorded as the source of outputs that never saw it.

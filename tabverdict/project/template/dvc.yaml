@@ -48,14 +48,20 @@ stages:
     do:
       desc: Fit the calibrator and threshold, and write the model file
       cmd: python -m tabverdict stage calibrate ${key}
-      deps: [work/code/calibrate, data/schema.yaml, work/split, work/features, "work/trained/${key}"]
+      deps:
+        - work/code/calibrate
+        - data/schema.yaml
+        - work/split
+        - work/cleared.json
+        - work/features
+        - work/trained/${key}
       params: [calibration, decision]
       outs: ["work/calibrated/${key}", "models/${key}.onnx"]
 
   blend:
     desc: Weigh the trees and the networks into one model file
     cmd: python -m tabverdict stage blend
-    deps: [work/code/blend, data/schema.yaml, work/split, work/features, work/trained]
+    deps: [work/code/blend, data/schema.yaml, work/split, work/cleared.json, work/features, work/trained]
     params: [roster, calibration, decision]
     outs: [work/blend, models/blend.onnx]
 

@@ -35,16 +35,18 @@ gbt: # LightGBM, the baseline
   max_rounds: 2000 # early stopping usually ends sooner
   patience: 40 # rounds without a better held-out loss before a fit stops
   bagging: 0.8 # share of rows for each tree
-  shapes: # each is tried, and held-out loss chooses
-    small: {leaves: 6, learning_rate: 0.08, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 1, extra_trees: false}
-    large: {leaves: 32, learning_rate: 0.05, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 5, extra_trees: false}
-    random: {leaves: 32, learning_rate: 0.06, min_rows_in_leaf: 10, feature_fraction: 0.7, l2: 1, extra_trees: true}
+  shapes: # each is tried on tables of from_rows to to_rows development rows; held-out loss chooses
+    small: {leaves: 6, learning_rate: 0.08, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 1, extra_trees: false, from_rows: 0, to_rows: 150000}
+    large: {leaves: 32, learning_rate: 0.05, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 5, extra_trees: false, from_rows: 0, to_rows: 150000}
+    random: {leaves: 32, learning_rate: 0.06, min_rows_in_leaf: 10, feature_fraction: 0.7, l2: 1, extra_trees: true, from_rows: 0, to_rows: 150000}
+    huge: {leaves: 63, learning_rate: 0.1, min_rows_in_leaf: 100, feature_fraction: 0.6, l2: 10, extra_trees: false, from_rows: 150000, to_rows: null}
 
 mlp: # multilayer perceptron
   trials: 0 # Optuna trials on top of these settings
   class_weight: none # or balanced
+  members: 4 # perceptrons that train side by side and are averaged
   layers: 2 # hidden layers
-  width: 128 # units in each
+  width: 64 # units in each
   activation: silu # relu, gelu, silu, selu or tanh
   dropout: 0.1 # after each hidden layer
   norm: none # none, batch or layer

@@ -1,0 +1,89 @@
+"""Fit one fold's preprocessing, and run its graph to make that fold's matrices."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Ints, sample
+from tabverdict.features.layout import CODES, FEATURES, Layout
+from tabverdict.features.preprocessing import fit_preprocessing
+from tabverdict.features.scaling import fit_scaling
+from tabverdict.features.settings import FeatureSettings
+from tabverdict.features.store import FoldFiles, Matrices, write_matrices
+from tabverdict.features.training_rows import TrainingRows
+from tabverdict.leakage.plan import Fold, Plan
+from tabverdict.runtime.feeds import pack
+from tabverdict.runtime.session import Scorer, open_session
+from tabverdict.table.schema import Schema
+
+ROW_GROUP_CELLS, ROW_GROUP_ROWS = 4_000_000, 32_768
+SCALING_CELLS, SCALING_ROWS = 10_000_000, 100_000
+
+
+def write_fold(
+    files: FoldFiles,
+    development: pa.Table,
+    plan: Plan,
+    fold: Fold,
+    schema: Schema,
+    cleared: list[str],
+    settings: FeatureSettings,
+    seed: int,
+) -> None:
+    columns = {name: schema.columns[name] for name in cleared}
+    training = TrainingRows(development, plan, fold.train, schema, columns, seed)
+    fitted = fit_preprocessing(training, settings)
+    features, graph = fitted.features, fitted.graph.SerializeToString()
+    scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
+    outputs = [FEATURES, CODES] if fitted.code_blocks else [FEATURES]
+    weight_column = schema.column_with("weight")
+    mean_weight = training.numbers(weight_column).mean() if weight_column else 1.0
+    step = min(ROW_GROUP_ROWS, max(ROW_GROUP_CELLS // len(features), 1))
+
+    def transform(rows: Ints) -> Matrices:
+        table = development.take(rows)
+        values, *codes = scorer.run(pack(table, columns), outputs)
+        return Matrices(
+            values,
+            codes[0].astype(np.int32) if codes else np.empty((len(rows), 0), np.int32),
+            table[schema.target.column].to_numpy(),
+            table[weight_column].to_numpy() / mean_weight if weight_column else np.ones(len(rows)),
+        )
+
+    scaling_rows = min(SCALING_ROWS, SCALING_CELLS // len(features))
+    for_scaling = np.zeros(len(training), bool)
+    for_scaling[sample(len(training), scaling_rows, seed)] = True
+    sampled = []
+
+    def training_batches() -> Iterator[Matrices]:
+        for start in range(0, len(training), step):
+            span = slice(start, start + step)
+            batch, column = transform(fold.train[span]), 0
+            for block in fitted.blocks:
+                if block.out_of_fold is not None:
+                    batch.features[:, column : column + len(block.features)] = block.out_of_fold[
+                        span
+                    ]
+                column += len(block.features)
+            sampled.append(batch.features[for_scaling[span]])
+            yield batch
+
+    files.folder.mkdir(parents=True)
+    files.preprocessing.write_bytes(graph)
+    write_matrices(files.train, training_batches())
+    starts = range(0, len(fold.held), step)
+    write_matrices(files.held, (transform(fold.held[start : start + step]) for start in starts))
+
+    scaling = fit_scaling(np.asfortranarray(np.vstack(sampled)), features, columns, settings)
+    files.scaling.write_bytes(scaling.graph.SerializeToString())
+    layout = Layout(
+        task=schema.task,
+        log_link=training.log_link,
+        features=features,
+        codes=[code for block in fitted.code_blocks for code in block.codes],
+        curved=scaling.curved,
+        steps=list(dict.fromkeys(block.step for block in fitted.blocks)),
+        network_steps=scaling.steps + [block.step for block in fitted.code_blocks],
+    )
+    files.layout_file.write_text(layout.model_dump_json(), encoding="utf-8")

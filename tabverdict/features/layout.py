@@ -1,0 +1,39 @@
+"""What the columns of a fold's matrices are."""
+
+from typing import Literal
+
+from tabverdict.documents import Document
+from tabverdict.task import Task
+
+FEATURES, CODES, DENSE, UNKNOWN = "features", "codes", "dense", "unknown"
+"""The names of the preprocessing graphs' outputs."""
+
+
+class Feature(Document):
+    """A column of doubles. Trees read it as it is; networks read it scaled."""
+
+    sources: list[str]
+    kind: Literal["number", "time", "category", "derived"]
+    """A category holds small whole codes, and is for trees alone."""
+    monotone: Literal[-1, 0, 1] = 0
+
+
+class Code(Document):
+    """A column of whole numbers below `levels`, for networks. Zero stands for unknown."""
+
+    levels: int
+    embedding: int | None
+    """None means one-hot."""
+
+
+class Layout(Document):
+    task: Task
+    log_link: bool
+    """Models learn the logarithm of the target's mean, under Poisson loss."""
+    features: list[Feature]
+    codes: list[Code]
+    curved: list[int]
+    """The columns of the networks' dense matrix that get piecewise-linear segments."""
+    steps: list[str]
+    """The kinds of preprocessing that all models share."""
+    network_steps: list[str]

@@ -1,0 +1,79 @@
+"""The rows on which one fold's preprocessing is fitted. No other row is reachable from here."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Floats, Ints, sample
+from tabverdict.leakage.plan import Fold, Plan
+from tabverdict.table.schema import Column, Schema
+from tabverdict.task import Task
+
+MOST_ENCODED_CLASSES = 8
+LOG_LINK_SKEW = 1.0
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    _development: pa.Table
+    _plan: Plan
+    _rows: Ints
+    schema: Schema
+    columns: dict[str, Column]
+    """The columns that models may see."""
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def column(self, name: str) -> pa.Array:
+        return self._development[name].take(self._rows).combine_chunks()
+
+    def numbers(self, name: str) -> Floats:
+        return self._development[name].to_numpy()[self._rows]
+
+    def of_type(self, *types: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.type in types]
+
+    def at_most(self, count: int) -> "TrainingRows":
+        if len(self) <= count:
+            return self
+        return replace(self, _rows=self._rows[sample(len(self), count, self.seed)])
+
+    @cached_property
+    def inner(self) -> tuple[Fold, ...]:
+        """Folds for out-of-fold values, which obey the split's rule."""
+        return self._plan.inner(self._rows, self.seed)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """With a mean of one."""
+        name = self.schema.column_with("weight")
+        weight = np.ones(len(self)) if name is None else self.numbers(name)
+        return weight / weight.mean()
+
+    @cached_property
+    def task(self) -> Task:
+        """The task as encodings see it: of many classes, the rarest count as one."""
+        task = self.schema.task
+        return Task(task.kind, task.classes[:MOST_ENCODED_CLASSES])
+
+    @cached_property
+    def target(self) -> Floats:
+        """The target of `task`. Multiclass labels are numbered from the most frequent."""
+        target = self.numbers(self.schema.target.column)
+        if self.task.kind != "multiclass":
+            return target
+        labels = target.astype(np.intp)
+        rank = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        return np.minimum(rank[labels], self.task.width - 1).astype(np.float64)
+
+    @cached_property
+    def log_link(self) -> bool:
+        """Counts and amounts with a long tail are products of effects more than sums."""
+        if self.task.kind != "regression" or self.target.min() < 0:
+            return False
+        deviation = self.target - self.target.mean()
+        return bool(np.mean(deviation**3) > LOG_LINK_SKEW * deviation.std() ** 3)

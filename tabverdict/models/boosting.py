@@ -1,0 +1,103 @@
+"""What the LightGBM models share: the data set, the rounds, and the export."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.features.layout import FEATURES, Layout
+from tabverdict.features.store import Matrices, read_matrices
+from tabverdict.graph import Graph
+from tabverdict.models.learner import RAW, Exported, Fit, Job, loss_weights
+from tabverdict.models.records import Recipe
+from tabverdict.models.tree_graph import add_trees
+from tabverdict.progress import progress
+
+PATIENCE_SHARE = 0.25
+"""Patience grows with the best round, since a long fit's curve is flat and noisy."""
+
+
+def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int) -> Fit:
+    layout = job.files.layout
+    task, options = layout.task, _common_options(job, layout, log_link) | options
+    rows = read_matrices(job.files.train)
+    weight = loss_weights(task, rows.target, rows.weight, job.settings)
+    if log_link:
+        # Poisson's curvature has the target's unit, which would leak into the penalties.
+        weight = weight / rows.target.mean()
+    training = _dataset(rows, layout, options, weight=None if np.all(weight == 1) else weight)
+    booster = lightgbm.Booster(options, training)
+    del rows
+    if not job.final:
+        held = read_matrices(job.files.held)
+        booster.add_valid(_dataset(held, layout, options, reference=training), "held")
+
+    fit, best_loss, best_round = Fit(), np.inf, 0
+    rounds = range(1, job.checkpoints[-1] + 1)
+    for number in progress(rounds, job.label, len(rounds), "round", job.line):
+        booster.update()
+        if number not in job.checkpoints:
+            continue
+        if job.final:
+            fit.states[number] = booster.model_to_string()
+            continue
+        predictions = _held_predictions(booster, len(held))
+        fit.scores[number] = task.scores(predictions)
+        loss = float(held.weight @ task.row_losses(predictions, held.target))
+        if loss < best_loss:
+            best_loss, best_round = loss, number
+        elif job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
+            break
+    return fit
+
+
+def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> Exported:
+    graph = Graph()
+    features = graph.input(FEATURES, np.float64, len(layout.features))
+    graph.output(RAW, add_trees(graph, features, text), np.float64, layout.task.width)
+    # The trailer lists the thread count, which must not change the file.
+    text = text[: text.index("\nparameters:")]
+    leaves = [int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves=")]
+    parameters = sum(2 * count - 1 for count in leaves)
+    return Exported(graph.build(), parameters, {"trees": len(leaves), **recipe}, log_link, text)
+
+
+def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, Any]:
+    options = {
+        "objective": "poisson" if log_link else layout.task.kind,
+        "num_class": layout.task.width,
+        "poisson_max_delta_step": 0.2,
+        "metric": "None",
+        "seed": job.seed,
+        "num_threads": job.threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    if any(directions := [feature.monotone for feature in layout.features]):
+        options["monotone_constraints"] = directions
+    return options
+
+
+def _dataset(
+    rows: Matrices, layout: Layout, options: dict[str, Any], **more: Any
+) -> lightgbm.Dataset:
+    categories = [i for i, feature in enumerate(layout.features) if feature.kind == "category"]
+    return lightgbm.Dataset(
+        rows.features, rows.target, categorical_feature=categories, params=options, **more
+    )
+
+
+def _held_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
+    """LightGBM keeps these up to date as it goes, and shows them only to a metric."""
+    shown = []
+
+    def metric(predictions: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
+        shown.append(predictions.reshape(rows, -1).copy())
+        return "", 0.0, False
+
+    booster.eval_valid(metric)
+    return shown[0]

@@ -1,0 +1,36 @@
+"""Share the cores among a list of fits, on this machine or on Ray."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tabverdict.compute.local import run_locally
+from tabverdict.compute.settings import ComputeSettings
+from tabverdict.models.learner import Fit, Job, Learner
+from tabverdict.progress import progress
+
+CELLS_IN_MEMORY = 300_000_000
+"""Fits run side by side only while their matrices together stay below this."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    compute: ComputeSettings
+    threads: int
+    device: str
+
+    def fit_all(self, learner: Learner[Any], jobs: Sequence[Job[Any]]) -> Iterator[Fit]:
+        """The fits in the jobs' order. A job's threads do not depend on where it runs."""
+        cells = max(job.files.training_rows * len(job.files.layout.features) for job in jobs)
+        device = learner.device(self.device)
+        room = max(CELLS_IN_MEMORY // cells, 1) if device == "cpu" else 1
+        workers = min(len(jobs), self.threads, room)
+        jobs = [
+            replace(job, threads=self.threads // workers, device=device, line=1 + i % workers)
+            for i, job in enumerate(jobs)
+        ]
+        if self.threads == 1 or device != "cpu":
+            fits: Iterator[Fit] = map(learner.fit, jobs)
+        else:
+            fits = run_locally(learner.fit, jobs, workers)
+        return iter(progress(fits, "training", len(jobs), "fit"))

@@ -1,0 +1,1 @@
+"""What every network shares: its inputs, its loss and the one training loop."""

@@ -1,0 +1,57 @@
+"""The one training loop: AdamW under a cosine schedule."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tabverdict.arrays import Floats
+from tabverdict.models.networks.network import Network
+from tabverdict.models.networks.objective import Objective
+from tabverdict.models.optimiser import AdamW
+from tabverdict.models.settings import NetworkSettings
+
+WARM_UP_SHARE = 0.05
+PREDICTION_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Tensors:
+    dense: Tensor
+    codes: Tensor
+    target: Tensor
+    weight: Tensor
+
+
+def train(
+    network: Network, objective: Objective, rows: Tensors, settings: NetworkSettings
+) -> Iterator[int]:
+    """Yield each epoch's number as it ends, with the network ready to predict."""
+    assert settings.epochs and settings.batch_size
+    # Batches of near-equal size: batch norm cannot take a leftover of one row.
+    batches = max(round(len(rows.target) / settings.batch_size), 1)
+    optimiser = AdamW(network.groups(settings.weight_decay))
+    for epoch in range(settings.epochs):
+        network.train()
+        order = torch.randperm(len(rows.target)).to(rows.target.device)
+        for number, batch in enumerate(order.tensor_split(batches)):
+            dense, codes = rows.dense.index_select(0, batch), rows.codes.index_select(0, batch)
+            outputs, penalty = network(dense, codes.long())
+            loss = (objective.losses(outputs, rows.target[batch]) * rows.weight[batch]).mean()
+            (loss if penalty is None else loss + penalty).backward()
+            done = (epoch + (number + 0.5) / batches) / settings.epochs
+            optimiser.step(settings.learning_rate * _schedule(done))
+        network.eval()
+        yield epoch + 1
+
+
+@torch.no_grad()
+def predict(network: Network, dense: Tensor, codes: Tensor) -> Floats:
+    parts = zip(dense.split(PREDICTION_ROWS), codes.split(PREDICTION_ROWS), strict=True)
+    return torch.cat([network(x, levels.long())[0] for x, levels in parts]).cpu().numpy()
+
+
+def _schedule(done: float) -> float:
+    return min(done / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
