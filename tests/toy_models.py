@@ -140,7 +140,15 @@ def model_bytes(kind="binary", family="network", slope=1.5):
         metadata[LIGHTGBM_KEY] = _boost(session.run(["tree_features"], feeds)[0], target, kind)
         _finish(graph, add_trees(graph, features, metadata[LIGHTGBM_KEY]), task)
     else:
-        _finish(graph, _network(graph, features, kind, slope), task)
+        raw = _network(graph, features, kind, slope)
+        if family == "seasonal":
+            since = graph.op(
+                "Sub", graph.op("Gather", features, ints(4), axis=1), np.float64(START.timestamp())
+            )
+            raw = graph.op(
+                "Add", raw, graph.cast(graph.op("Greater", since, np.float64(45 * 86400)), float)
+            )
+        _finish(graph, raw, task)
     model = graph.build()
     content = model.SerializeToString()
     predictions = task.predictions(open_session(content, 1).run(["raw"], feeds)[0])

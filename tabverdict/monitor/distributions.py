@@ -27,6 +27,11 @@ def magnitudes(table: pa.Table, name: str, column: Column, centre: Sequence[floa
     return values[~np.isnan(values)]
 
 
+def typical_size(values: Floats) -> float:
+    sizes = np.abs(values[values != 0])
+    return float(f"{np.median(sizes):.4g}") if len(sizes) else 0.0
+
+
 def level_counts(table: pa.Table, name: str) -> dict[str, int]:
     """By level as it is spelt, with "" for missing."""
     counted = pc.value_counts(table[name])

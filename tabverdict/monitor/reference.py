@@ -6,7 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats
-from tabverdict.monitor.distributions import folded, histogram, level_counts, magnitudes
+from tabverdict.monitor.distributions import (
+    folded,
+    histogram,
+    level_counts,
+    magnitudes,
+    typical_size,
+)
 from tabverdict.monitor.performance import measure_performance, moments
 from tabverdict.monitor.reliance import measure_reliance
 from tabverdict.monitor.synthetic import MIN_COUNT, synthetic_rows
@@ -114,6 +120,7 @@ def _magnitude_reference(
     return ColumnReference(
         missing=len(rows) - len(values),
         histogram=histogram(values) if len(values) and not moves_on else None,
+        typical=typical_size(values),
         centre=centre,
     )
 

@@ -12,7 +12,7 @@ NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
 
 MAX_TEXT_LENGTH = 2_000
 """Characters of a text that a model reads. The tokenizer pads every row to the longest."""
-CHUNK_ROWS = 2_048
+CHUNK_ROWS = 512
 CHUNK_ROWS_WITH_TEXT = 128
 CHUNK_CELLS = 262_144
 

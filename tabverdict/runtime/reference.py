@@ -13,6 +13,8 @@ class ColumnReference(Document):
     missing: int
     histogram: Histogram | None = None
     """Of the numbers, the lengths of texts, or the vectors' distances from `centre`."""
+    typical: float = 0
+    """The median size of those that are not zero, which a change of unit multiplies."""
     centre: list[float] = []
     levels: dict[str, int] = {}
     """How often each of a category's commonest levels occurs."""

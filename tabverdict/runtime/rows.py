@@ -1,40 +1,46 @@
 """Read single rows, given as mappings, into a graph's inputs without building a table."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tabverdict.errors import InputError, suggest
+from tabverdict.errors import InputError
 from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, Feeds, feed_dtype, input_layout
 from tabverdict.table.coerce import cell_reader
+from tabverdict.table.names import locate, raw_names
 from tabverdict.table.schema import Column, ReadOptions
 
 Row = Mapping[str, object]
 Cells = list[list[Any]]
 """One row's typed values, by graph input."""
+Step = Callable[[Any], Any]
 
 
 class RowReader:
     def __init__(self, columns: Mapping[str, Column], options: ReadOptions) -> None:
         layout = input_layout(columns)
-        self._columns = columns
+        self._names = raw_names(columns)
         self._dtypes = {feed: feed_dtype(feed) for feed in layout}
         self._readers = [
-            [(name, _reader(name, columns[name], options)) for name in dict.fromkeys(names)]
+            [_reader(name, columns[name], options) for name in dict.fromkeys(names)]
             for names in layout.values()
         ]
         self._has_vectors = any(column.type == "vector" for column in columns.values())
 
     def read(self, row: Row) -> Cells:
         try:
-            return [[read(row[name]) for name, read in readers] for readers in self._readers]
+            return [[read(pick(row)) for pick, read in readers] for readers in self._readers]
         except KeyError:
-            name = next(name for name in self._columns if name not in row)
-            raise InputError(
-                f"The row has no column {name!r}.{suggest(name, map(str, row))} "
-                "Give a null value where it is missing."
-            ) from None
+            keys = list(row.keys())
+        except TypeError:
+            if isinstance(row, Mapping):
+                raise
+            raise InputError(f"A row takes a dict, not a {type(row).__name__}.") from None
+        # As in a file's header, letter case and spacing may differ. An absent column raises.
+        positions = locate(self._names, keys, "The row")
+        return self.read({name: row[keys[position]] for name, position in positions.items()})
 
     def pack_one(self, cells: Cells) -> Feeds:
         if self._has_vectors:
@@ -54,6 +60,8 @@ class RowReader:
         return feeds
 
 
-def _reader(name: str, column: Column, options: ReadOptions) -> Callable[[object], Any]:
-    read: Callable[[object], Any] = cell_reader(name, column, options)
-    return (lambda cell: read(cell)[:MAX_TEXT_LENGTH]) if column.type == "text" else read
+def _reader(name: str, column: Column, options: ReadOptions) -> tuple[Step, Step]:
+    """How to pick the column's cell from a row, and how to type it."""
+    pick = itemgetter(*(column.parts or [name]))
+    read: Step = cell_reader(name, column, options)
+    return pick, (lambda cell: read(cell)[:MAX_TEXT_LENGTH]) if column.type == "text" else read

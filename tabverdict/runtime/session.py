@@ -1,6 +1,5 @@
 """Open an ONNX graph in onnxruntime, and run it over any number of rows."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,10 +8,11 @@ import onnxruntime
 import pyarrow as pa
 
 from tabverdict.arrays import Array
+from tabverdict.cores import usable_cores
 from tabverdict.runtime.feeds import Feeds, chunk_rows, pack, row_count, take
 from tabverdict.table.schema import Column
 
-CHUNKS_PACKED_AT_ONCE = 8
+CHUNKS_PACKED_AT_ONCE = 16
 
 
 def open_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -23,12 +23,6 @@ def open_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(
         model, options, providers=["CPUExecutionProvider"], enable_fallback=False
     )
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class Scorer:

@@ -1,0 +1,82 @@
+"""Turn a request's body into its answer, within the server's limits."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from pydantic_core import from_json
+
+from tabverdict.errors import InputError
+from tabverdict.server.versions import Version
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_ROWS = 10_000
+MAX_EXPLAINED_ROWS = 1_000
+MAX_REASONS = 1_000
+MAX_DEPTH = 8
+
+
+class Refusal(Exception):
+    """The whole request is turned down. The message goes to the caller, never to the log."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Answer:
+    content: dict[str, Any]
+    bad_rows: int = 0
+
+
+def answer(version: Version, body: bytes, explain: int) -> Answer:
+    """An object is one row, and an array is many."""
+    content = _parse(body, MAX_EXPLAINED_ROWS if explain else MAX_ROWS)
+    results = _score(version, content if isinstance(content, list) else [content], explain)
+    if isinstance(content, list):
+        bad_rows = sum("error" in result for result in results)
+        return Answer({"version": version.name, "predictions": results}, bad_rows)
+    if "error" in results[0]:
+        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, results[0]["error"])
+    return Answer({"version": version.name} | results[0])
+
+
+def _parse(body: bytes, most_rows: int) -> object:
+    try:
+        content = from_json(body, cache_strings="keys")
+    except ValueError as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is not valid JSON: {error}.") from None
+    if isinstance(content, list) and len(content) > most_rows:
+        message = f"{len(content):,} rows are over the limit of {most_rows:,} for this request."
+        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _is_too_deep(content):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"The body is nested over {MAX_DEPTH} levels deep.")
+    return content
+
+
+def _is_too_deep(content: Any) -> bool:
+    level = [content] if isinstance(content, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        members = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [part for parts in members for part in parts if type(part) in (dict, list)]
+    return bool(level)
+
+
+def _score(version: Version, rows: list[Any], explain: int) -> list[dict[str, Any]]:
+    model = version.model
+    readable, errors = [], {}
+    for position, row in enumerate(rows):
+        try:
+            if not isinstance(row, dict):
+                raise InputError("A row must be a JSON object with a key for each column.")
+            readable.append(model.rows.read(row))
+        except InputError as error:
+            errors[position] = {"error": str(error)}
+    records: list[dict[str, Any]] = []
+    if readable:
+        feeds = model.rows.pack(readable)
+        records, unknown = model.records(feeds, explain)
+        version.usage.add(feeds, records, unknown)
+    scored = iter(records)
+    return [errors.get(position) or next(scored) for position in range(len(rows))]

@@ -1,0 +1,152 @@
+"""The OpenAPI document, generated from a model's schema."""
+
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tabverdict.runtime.card import Card
+from tabverdict.runtime.feeds import input_layout
+from tabverdict.runtime.model import Model
+from tabverdict.server import answers
+from tabverdict.server.versions import Version
+from tabverdict.table.schema import Column
+
+Json = dict[str, Any]
+
+NUMBER, TEXT = {"type": "number"}, {"type": "string"}
+FLOAT32 = NUMBER | {"minimum": -3.4e38, "maximum": 3.4e38}
+REFUSALS = {
+    "400": f"Not JSON, nested over {answers.MAX_DEPTH} levels deep, or a bad `explain`.",
+    "401": "The bearer token is missing or wrong.",
+    "404": "The version asked for is not being served.",
+    "413": (
+        f"Over {answers.MAX_BODY_BYTES // 2**20} MiB or {answers.MAX_ROWS:,} rows "
+        f"({answers.MAX_EXPLAINED_ROWS:,} with `explain`)."
+    ),
+    "422": "A single row lacks a column or has a cell that cannot be read.",
+    "501": "Explaining trees needs the extra tabverdict[explain].",
+}
+
+
+def openapi(version: Version, secured: bool) -> Json:
+    card = version.model.card
+    security: Json = {"security": [{"token": []}]} if secured else {}
+    text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": TEXT}}}
+    metrics = {"200": text, "401": _response(REFUSALS["401"], _ref("Error"))}
+    alive = {"200": _response("The process answers.", _object({"status": TEXT}))}
+    served = _object({"stable": TEXT, "share": NUMBER, "refused": NUMBER}, {"canary": TEXT})
+    ready = {"200": _response("A model is loaded and passed its self-check.", served)}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": f"Predict {card.target.column} with {card.name}",
+            "version": version.name,
+        },
+        "paths": {
+            "/predict": {"post": _predict(card) | security},
+            "/health": {"get": {"summary": "Liveness", "responses": alive}},
+            "/ready": {"get": {"summary": "Readiness, and the versions", "responses": ready}},
+            "/metrics": {"get": {"summary": "Metrics", "responses": metrics} | security},
+        },
+        "components": {
+            "schemas": {
+                "Row": _row(card),
+                "Prediction": _prediction(version.model),
+                "Error": _object({"error": TEXT}, {"version": TEXT}),
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def example_row(card: Card) -> Json:
+    """For each column, the first value in the card's synthetic rows that is not missing."""
+    row: Json = {}
+    for feed, names in input_layout(card.columns).items():
+        cells = zip(*card.background.get(feed, []), strict=True)
+        for name, values in zip(names, cells, strict=False):
+            row.setdefault(name, []).append(next((x for x in values if x not in (None, "")), None))
+    example: Json = {}
+    for name, column in card.columns.items():
+        example |= _spelt(name, column, row.get(name, [None]))
+    return example
+
+
+def _spelt(name: str, column: Column, values: list[Any]) -> Json:
+    """A typed value as the raw cells that give it."""
+    if values[0] is None:
+        return dict.fromkeys(column.parts or [name])
+    if column.type == "time":
+        time = datetime.fromtimestamp(values[0], ZoneInfo(column.zone) if column.zone else UTC)
+        parts = dict(zip(column.parts or [], time.timetuple(), strict=False))
+        return parts or {name: time.isoformat()}
+    return {name: {"vector": values, "boolean": bool(values[0])}.get(column.type, values[0])}
+
+
+def _row(card: Card) -> Json:
+    part = {"type": ["integer", "string", "null"], "description": "part of a date"}
+    parts = {name: part for column in card.columns.values() for name in column.parts or []}
+    cells = {name: _cell(column) for name, column in card.columns.items() if not column.parts}
+    return _object(parts | cells)
+
+
+def _predict(card: Card) -> Json:
+    named = _object({"version": TEXT})
+    results = {"type": "array", "items": {"anyOf": [_ref("Prediction"), _ref("Error")]}}
+    one = {"allOf": [named, _ref("Prediction")]}
+    many = _object({"version": TEXT, "predictions": results})
+    rows = {"type": "array", "items": _ref("Row"), "maxItems": answers.MAX_ROWS}
+    body = {"schema": {"oneOf": [_ref("Row"), rows]}, "example": example_row(card)}
+    explain = {"type": "integer", "minimum": 0, "maximum": answers.MAX_REASONS, "default": 0}
+    return {
+        "summary": "Score one row (an object) or many (an array)",
+        "parameters": [
+            _query("explain", "How many reasons to give for each row.", explain),
+            _query("version", "stable, canary, or the name of either. Default: by share.", TEXT),
+        ],
+        "requestBody": {"required": True, "content": {"application/json": body}},
+        "responses": {
+            "200": _response(
+                "Scored. In an array, a bad row has an `error`.", {"anyOf": [one, many]}
+            )
+        }
+        | {status: _response(meaning, _ref("Error")) for status, meaning in REFUSALS.items()},
+    }
+
+
+def _cell(column: Column) -> Json:
+    size = {"minItems": column.size, "maxItems": column.size}
+    kinds: dict[str, Json] = {
+        "number": {"type": ["number", "null"]},
+        "boolean": {"type": ["boolean", "null"]},
+        "category": {"type": ["string", "null"]},
+        "text": {"type": ["string", "null"]},
+        "time": {"type": ["string", "null"], "format": "date-time"},
+        "vector": {"type": ["array", "null"], "items": FLOAT32} | size,
+    }
+    return kinds[column.type] | {"description": column.type}
+
+
+def _prediction(model: Model) -> Json:
+    plain = model.column_names()
+    decided = {"enum": list(model.task.classes)} if model.task.classes else NUMBER
+    explained = {name: NUMBER for name in model.column_names(1) if name not in plain}
+    return _object(
+        dict.fromkeys(plain, NUMBER) | {"prediction": decided}, explained | {"reason_1": TEXT}
+    )
+
+
+def _object(required: Json, optional: Json | None = None) -> Json:
+    return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
+
+
+def _ref(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _query(name: str, description: str, schema: Json) -> Json:
+    return {"name": name, "in": "query", "description": description, "schema": schema}
+
+
+def _response(description: str, schema: Json) -> Json:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}

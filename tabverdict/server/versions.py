@@ -1,0 +1,123 @@
+"""Keep the served models in step with the files, and never let go of one for a broken one."""
+
+import hashlib
+import logging
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabverdict.errors import InputError
+from tabverdict.runtime.model import Model
+from tabverdict.server.routing import MODEL_FILE, no_versions, read_routing, version_files
+from tabverdict.server.usage import Usage
+
+log = logging.getLogger("tabverdict")
+
+HASH_DIGITS = 12
+Stamp = tuple[Path, int, int, int]
+"""A file as it was at one moment."""
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    """A release's number, or the start of a lone file's SHA-256."""
+    model: Model
+    usage: Usage
+    stamp: Stamp
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Replaced whole, so that a request sees one consistent state from start to end."""
+
+    stable: Version
+    canary: Version | None = None
+    share: float = 0
+
+    @property
+    def labelled(self) -> dict[str, Version]:
+        return {"stable": self.stable} | ({"canary": self.canary} if self.canary else {})
+
+    def draw(self) -> Version:
+        return self.canary if self.canary and random.random() < self.share else self.stable
+
+
+class Versions:
+    def __init__(self, source: Path) -> None:
+        self._source = source
+        self._is_folder = source.is_dir()
+        self._loaded: list[Version] = []
+        self._refusals: dict[Stamp, str] = {}
+        self.problems: list[str] = []
+        """Why the latest refresh could not serve what the files ask for."""
+        problems: list[str] = []
+        self.deployment = self._wanted(problems)
+        self._adopt(self.deployment, problems)
+
+    def refresh(self) -> None:
+        problems: list[str] = []
+        try:
+            deployment = self._wanted(problems)
+        except (InputError, OSError) as error:
+            deployment = self.deployment
+            problems.append(str(error))
+        self._adopt(deployment, problems)
+
+    def _adopt(self, deployment: Deployment, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self.problems:
+                log.warning("Refused: %s", problem)
+        if deployment != self.deployment or not self._loaded:
+            names = (f"{label} {version.name}" for label, version in deployment.labelled.items())
+            log.info("Serving %s", ", ".join(names))
+        self.deployment, self.problems = deployment, problems
+        self._loaded = list(deployment.labelled.values())
+
+    def _wanted(self, problems: list[str]) -> Deployment:
+        if not self._is_folder:
+            return Deployment(self._load(self._source))
+        routing = read_routing(self._source)
+        if routing is None:
+            return Deployment(self._newest(problems))
+        labels = routing.current
+        stable = self._load(self._source / str(labels.stable) / MODEL_FILE)
+        if labels.canary is not None:
+            try:
+                canary = self._load(self._source / str(labels.canary) / MODEL_FILE)
+                return Deployment(stable, canary, labels.share)
+            except InputError as error:
+                problems.append(str(error))
+        return Deployment(stable)
+
+    def _newest(self, problems: list[str]) -> Version:
+        for path in version_files(self._source).values():
+            try:
+                return self._load(path)
+            except InputError as error:
+                # Damage to the file of a model in memory is no reason to go back a version.
+                if any(version.stamp[0] == path for version in self._loaded):
+                    raise
+                problems.append(str(error))
+        raise InputError(problems.pop(0)) if problems else no_versions(self._source)
+
+    def _load(self, path: Path) -> Version:
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Give a model file or a releases folder.")
+        status = path.stat()
+        stamp = (path, status.st_ino, status.st_size, status.st_ctime_ns)
+        for version in self._loaded:
+            if version.stamp == stamp:
+                return version
+        if stamp in self._refusals:
+            raise InputError(self._refusals[stamp])
+        try:
+            model = Model.open(path)
+        except InputError as error:
+            self._refusals[stamp] = str(error)
+            raise
+        if self._is_folder:
+            name = path.parent.name
+        else:
+            name = hashlib.sha256(path.read_bytes()).hexdigest()[:HASH_DIGITS]
+        return Version(name, model, Usage(model), stamp)
