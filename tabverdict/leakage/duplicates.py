@@ -1,14 +1,13 @@
 """Find rows that are copies of each other in every column that a model sees."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Array, Ints
-
-ColumnReader = Callable[[str], pa.ChunkedArray]
+from tabverdict.leakage.columns import ColumnReader, value_codes
 
 # Equal rows that chance would produce this often are different cases that look alike. They
 # will recur in production too, so keeping them together would understate every model.
@@ -33,12 +32,6 @@ def copy_codes(column: ColumnReader, names: Sequence[str], rows: int) -> Ints | 
     copied = np.zeros(len(sizes), bool)
     copied[repeated] = _expected_by_chance(column, names, first_rows[repeated]) < CHANCE_COPIES
     return np.where(copied[codes], first_rows[codes], np.arange(rows)) if copied.any() else None
-
-
-def value_codes(values: pa.ChunkedArray) -> Ints:
-    """Equal values share a code. Codes count up from 0 in the order of first appearance."""
-    encoded = pc.dictionary_encode(values)
-    return pa.chunked_array([chunk.indices for chunk in encoded.chunks], pa.int32()).to_numpy()
 
 
 def _bits(values: pa.ChunkedArray) -> Array:

@@ -1,5 +1,6 @@
 """reports/audit.json: what the audit found, and what it could not decide."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +8,23 @@ from tabverdict.documents import Document
 from tabverdict.leakage.record import SplitRecord
 
 Severity = Literal["block", "warn", "info"]
+Code = Literal[
+    "column_gives_target",
+    "missingness_gives_target",
+    "value_gives_class",
+    "target_is_formula",
+    "whole_history_aggregate",
+    "id_predicts_target",
+    "row_order_predicts_target",
+    "undeclared_entity",
+    "undeclared_time",
+    "timestamp_after_prediction",
+    "immature_labels",
+    "duplicate_rows",
+    "entity_overlap",
+    "time_overlap",
+    "feature_shift",
+]
 
 
 class Damage(Document):
@@ -18,7 +36,7 @@ class Damage(Document):
 
 
 class Finding(Document):
-    code: str
+    code: Code
     severity: Severity
     columns: list[str]
     message: str
@@ -34,7 +52,7 @@ class Unreviewed(Document):
 
     column: str
     strength: float
-    """How much of the target it explains alone, out of sample, from 0 to 1."""
+    """How well it alone ranks the rows by their target, out of sample: 0 is chance, 1 perfect."""
 
 
 class Audit(Document):
@@ -55,3 +73,16 @@ class Audit(Document):
     @classmethod
     def load(cls, path: Path) -> "Audit":
         return cls.model_validate_json(path.read_bytes())
+
+
+def leak_remedy(code: Code, *columns: str) -> str:
+    """What to do about a column that may not be known when the prediction is made."""
+    return (
+        f"In data/schema.yaml, give {listed(columns)} `available: false` if not known at "
+        f"prediction time, or else `waive: {{{code}: your reason}}`."
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    quoted = [repr(name) for name in names]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))

@@ -37,6 +37,11 @@ class Rule:
     def __len__(self) -> int:
         return len(self.strata)
 
+    @property
+    def units(self) -> Ints | None:
+        """Rows with the same code stay on one side."""
+        return self.duplicates if self.entities is None else self.entities
+
     def take(self, rows: Ints) -> "Rule":
         def subset(values: Array | None) -> Array | None:
             return None if values is None else values[rows]
@@ -84,8 +89,7 @@ class Rule:
                 yield Fold(np.flatnonzero(train & others), np.flatnonzero(half))
 
     def _deal(self, shares: Floats, seed: int) -> Ints:
-        units = self.duplicates if self.entities is None else self.entities
-        return deal(self.strata, units, shares, seed)
+        return deal(self.strata, self.units, shares, seed)
 
     def _before(self, start: float) -> Bools:
         assert self.times is not None

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
 from tabverdict.errors import InputError
-from tabverdict.leakage.duplicates import ColumnReader, copy_codes, value_codes
+from tabverdict.leakage.columns import ColumnReader, entity_codes
+from tabverdict.leakage.duplicates import copy_codes
 from tabverdict.leakage.plan import Plan
 from tabverdict.leakage.planning import default_folds, plan_folds
 from tabverdict.leakage.record import FoldRecord, RowCounts, RuleName, SplitRecord, time_text
@@ -105,15 +104,6 @@ def split_table(
         duplicates_apart=_count_copies(copies) - _count_copies(together),
     )
     return Split(rows, plan, record)
-
-
-def entity_codes(values: pa.ChunkedArray) -> Ints:
-    """A row whose entity is missing is an entity of its own."""
-    codes = value_codes(values).copy()
-    blank = pc.is_nan(values) if pa.types.is_floating(values.type) else pc.equal(values, "")
-    missing = np.flatnonzero(blank.to_numpy())
-    codes[missing[1:]] = codes.max(initial=0) + np.arange(1, len(missing))
-    return codes
 
 
 def _rule_name(schema: Schema, settings: SplitSettings) -> RuleName:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tabverdict import workspace
+from tabverdict.errors import InputError
 from tabverdict.files import write_json
-from tabverdict.leakage.findings import Audit
+from tabverdict.leakage.audit import audit, blocked_message
+from tabverdict.leakage.plan import Plan
 from tabverdict.leakage.record import SplitRecord
+from tabverdict.leakage.study import sample_study
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:
@@ -16,7 +19,16 @@ if TYPE_CHECKING:
 
 def run(params: Params) -> None:
     schema = read_schema(workspace.SCHEMA)
-    split = SplitRecord.load(workspace.SPLIT_RECORD)
-    audit = Audit(split=split, findings=[], unreviewed=[], withheld=[], sample="No rows.")
-    write_json(workspace.AUDIT, audit.model_dump())
+    split, plan = SplitRecord.load(workspace.SPLIT_RECORD), Plan.load(workspace.PLAN)
+    result = audit(
+        sample_study(
+            workspace.DEVELOPMENT, workspace.TEST_FEATURES, schema, split, plan, params.seed
+        )
+    )
+    write_json(workspace.AUDIT, result.model_dump())
+    if result.blocking:
+        raise InputError(blocked_message(result))
+    for finding in result.findings:
+        if finding.severity == "warn":
+            print(f"warning [{finding.code}] {finding.message}")
     write_json(workspace.CLEARED_COLUMNS, list(schema.features))

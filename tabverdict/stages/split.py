@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from tabverdict import workspace
 from tabverdict.files import write_text
+from tabverdict.leakage.columns import column_reader
 from tabverdict.leakage.row_files import copy_rows
 from tabverdict.leakage.splitting import split_table
 from tabverdict.table.schema import read_schema
@@ -21,15 +22,8 @@ def run(params: Params) -> None:
     schema = read_schema(workspace.SCHEMA)
     rows_read = json.loads(workspace.ROW_COUNTS.read_bytes())["read"]
     own_test_rows = pq.read_metadata(workspace.VALID_TEST).num_rows if schema.files.test else None
-    with pq.ParquetFile(workspace.VALID_TABLE) as table:
-        split = split_table(
-            lambda name: table.read([name])[name],
-            schema,
-            params.split,
-            params.seed,
-            rows_read,
-            own_test_rows,
-        )
+    column = column_reader(workspace.VALID_TABLE)
+    split = split_table(column, schema, params.split, params.seed, rows_read, own_test_rows)
 
     copy_rows(workspace.VALID_TABLE, workspace.DEVELOPMENT, rows=split.rows.train)
     if schema.files.test:

@@ -24,7 +24,7 @@ stages:
     desc: Look for leaks, and stop at a blocking one
     cmd: python -m tabverdict stage audit
     deps: [work/code/audit, data/schema.yaml, work/split, work/test_features.parquet]
-    params: [seed, threads]
+    params: [seed]
     outs: [work/cleared.json, reports/audit.json]
 
   features:
