@@ -17,7 +17,7 @@ from tabverdict.monitor.performance import measure_performance, moments
 from tabverdict.monitor.reliance import measure_reliance
 from tabverdict.monitor.synthetic import MIN_COUNT, synthetic_rows
 from tabverdict.runtime.card import Card
-from tabverdict.runtime.feeds import CATEGORIES, NUMBERS, Feeds, column_values, input_layout
+from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
 from tabverdict.runtime.integrity import record_probes, store_rows
 from tabverdict.runtime.reference import ColumnReference, Reference, ScoreReference
 from tabverdict.runtime.session import Scorer, open_session
@@ -46,7 +46,7 @@ def complete_card(
     generator = np.random.default_rng(SEED)
     scorer = Scorer(open_session(graph, 1), card.columns, threads)
     background = synthetic_rows(rows, card.columns, generator)
-    blank = _blank_rows(card.columns, 1)
+    blank = blank_rows(card.columns, 1)
     probes = {feed: np.concatenate([cells, blank[feed]]) for feed, cells in background.items()}
 
     task = card.target.as_task()
@@ -72,15 +72,6 @@ def complete_card(
             "reference": reference,
         }
     )
-
-
-def _blank_rows(columns: Mapping[str, Column], count: int) -> Feeds:
-    return {
-        feed: np.full((count, len(names)), np.nan)
-        if feed == NUMBERS
-        else np.full((count, len(names)), "", object)
-        for feed, names in input_layout(columns).items()
-    }
 
 
 def _column_references(
@@ -138,7 +129,7 @@ def _rarest_known(
         tried[name] = [x for same in by_count.values() for x in same[:LEVELS_TRIED_FOR_EACH_COUNT]]
     if not any(tried.values()):
         return dict.fromkeys(counts, 1)
-    feeds = _blank_rows(columns, max(map(len, tried.values())))
+    feeds = blank_rows(columns, max(map(len, tried.values())))
     for position, asked in enumerate(tried.values()):
         feeds[CATEGORIES][: len(asked), position] = asked
     (unknown,) = scorer.run(feeds, ["unknown"])

@@ -1,14 +1,15 @@
 """Share each row's raw score out among the raw columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from tabverdict.arrays import Floats, Ints
+from tabverdict.arrays import Array, Floats, Ints
 from tabverdict.errors import InputError
 from tabverdict.runtime.card import Card
-from tabverdict.runtime.feeds import Feeds, input_layout, row_count, take
+from tabverdict.runtime.feeds import Feeds, input_layout, row_count
 from tabverdict.runtime.integrity import stored_feeds
 from tabverdict.runtime.session import Scorer
 
@@ -24,22 +25,32 @@ class Attribution:
     base: Floats
     """[rows]"""
 
+    def strongest(self, count: int) -> list[Array]:
+        """By rank: each row's column, as its position, and then that column's effect."""
+        order = np.argsort(-np.abs(self.effects), axis=1, kind="stable")[:, :count].copy()
+        effects = np.take_along_axis(self.effects, order, axis=1)
+        return [part for pair in zip(order.T, effects.T, strict=True) for part in pair]
+
 
 class Explainer(Protocol):
     rows_at_once: int
+    needs: tuple[str, ...]
+    """The graph's outputs that `attribute` reads from `found`."""
 
-    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
+    def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
         """`output` picks, for each row, the column of `raw` to explain."""
 
 
 class TreeExplainer:
     """LightGBM's exact TreeSHAP, with each derived feature credited to its source columns."""
 
-    def __init__(self, card: Card, scorer: Scorer, model_text: str) -> None:
+    needs: tuple[str, ...] = ("tree_features",)
+
+    def __init__(self, card: Card, threads: int, model_text: str) -> None:
         import lightgbm
 
         self._booster = lightgbm.Booster(model_str=model_text)
-        self._scorer = scorer
+        self._threads = threads
         self._columns = len(card.columns)
         self._features = len(card.tree_sources)
         position = {name: index for index, name in enumerate(card.columns)}
@@ -51,9 +62,9 @@ class TreeExplainer:
         cells = (self._features + 1) * card.target.as_task().width
         self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
 
-    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
-        (features,) = self._scorer.run(feeds, ["tree_features"])
-        flat = self._booster.predict(features, pred_contrib=True, num_threads=self._scorer.threads)
+    def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
+        features = found["tree_features"]
+        flat = self._booster.predict(features, pred_contrib=True, num_threads=self._threads)
         rows = len(features)
         contributions = np.reshape(flat, (rows, -1, self._features + 1))[np.arange(rows), output]
         effects = np.zeros((rows, self._columns))
@@ -70,6 +81,8 @@ class ShapleyExplainer:
     sampling error from interactions. All rows take the same walks, so a row's explanation does
     not depend on its batch.
     """
+
+    needs: tuple[str, ...] = ()
 
     def __init__(self, card: Card, scorer: Scorer) -> None:
         if not card.background:
@@ -92,7 +105,7 @@ class ShapleyExplainer:
         cells = sum(mask.size for mask in self._taken.values()) + self._starts.size * columns
         self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
 
-    def attribute(self, feeds: Feeds, output: Ints) -> Attribution:
+    def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
         rows = row_count(feeds)
         mixed = {}
         for feed, taken in self._taken.items():
@@ -104,18 +117,3 @@ class ShapleyExplainer:
         changes = np.diff(scores, prepend=starts[:, :, None])
         effects = np.take_along_axis(changes, self._turn[None], axis=2).mean(axis=1)
         return Attribution(effects, starts.mean(axis=1))
-
-
-def strongest(
-    explainer: Explainer, feeds: Feeds, output: Ints, count: int
-) -> tuple[Ints, Floats, Floats]:
-    """Each row's `count` strongest columns, their effects, and the base."""
-    columns, effects, bases = [], [], []
-    for start in range(0, len(output), explainer.rows_at_once):
-        part = slice(start, start + explainer.rows_at_once)
-        attribution = explainer.attribute(take(feeds, part), output[part])
-        order = np.argsort(-np.abs(attribution.effects), axis=1, kind="stable")[:, :count].copy()
-        columns.append(order)
-        effects.append(np.take_along_axis(attribution.effects, order, axis=1))
-        bases.append(attribution.base)
-    return np.concatenate(columns), np.concatenate(effects), np.concatenate(bases)

@@ -73,12 +73,22 @@ def pack(table: pa.Table, columns: Mapping[str, Column]) -> Feeds:
     }
 
 
+def blank_rows(columns: Mapping[str, Column], count: int) -> Feeds:
+    return {
+        feed: np.full((count, len(names)), np.nan if feed == NUMBERS else "", feed_dtype(feed))
+        for feed, names in input_layout(columns).items()
+    }
+
+
 def row_count(feeds: Feeds) -> int:
     return len(next(iter(feeds.values())))
 
 
-def take(feeds: Feeds, rows: slice | Array) -> Feeds:
-    return {feed: values[rows] for feed, values in feeds.items()}
+def chunks(feeds: Feeds, rows: int) -> list[Feeds]:
+    return [
+        {feed: values[start : start + rows] for feed, values in feeds.items()}
+        for start in range(0, row_count(feeds), rows)
+    ]
 
 
 def missing_cells(values: Array) -> Array:

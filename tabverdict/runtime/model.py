@@ -14,12 +14,11 @@ import pyarrow as pa
 from tabverdict.arrays import Array, Bools, Ints
 from tabverdict.errors import InputError
 from tabverdict.runtime.card import LIGHTGBM_KEY, Card
-from tabverdict.runtime.explain import Explainer, ShapleyExplainer, TreeExplainer, strongest
-from tabverdict.runtime.feeds import Feeds, row_count
-from tabverdict.runtime.integrity import stored_feeds
+from tabverdict.runtime.explain import Explainer, ShapleyExplainer, TreeExplainer
+from tabverdict.runtime.feeds import Feeds, blank_rows, chunks, row_count
 from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
-from tabverdict.runtime.session import Scorer
+from tabverdict.runtime.session import Scorer, joined
 from tabverdict.table.coerce import coerce_table, frame_table
 
 if TYPE_CHECKING:
@@ -80,14 +79,10 @@ class Model:
     def predict_typed(self, typed: pa.Table, explain: int = 0) -> pa.Table:
         """The prediction columns for a typed table."""
         names = self.column_names(explain)
-
-        def compute(feeds: Feeds) -> list[Array]:
-            return self._columns(feeds, self.scorer.run(feeds, self._outputs), explain)
-
         if len(typed):
-            arrays = self.scorer.over_table(typed, compute)
+            arrays = self.scorer.over_table(typed, lambda feeds: self._columns(feeds, explain))
         else:
-            arrays = [values[:0] for values in compute(stored_feeds(self.card.background))]
+            arrays = [x[:0] for x in self._columns(blank_rows(self.card.columns, 1), explain)]
         columns = {}
         for name, values in zip(names, arrays, strict=True):
             vocabulary = self._vocabulary(name)
@@ -98,12 +93,13 @@ class Model:
         """A dict of prediction columns for each row, and the graph's `unknown` if it has one."""
         names = self.column_names(explain)
         tracked = ["unknown"] if "unknown" in self.scorer.outputs else []
-        results = self.scorer.run(feeds, self._outputs + tracked)
-        unknown = results.pop() if tracked else None
         if row_count(feeds) == 1 and not explain:
-            return [self._record(results)], unknown
+            results = self.scorer.run(feeds, self._outputs + tracked)
+            return [self._record(results)], results[-1] if tracked else None
+        arrays = self._columns(feeds, explain, tracked)
+        unknown = arrays.pop() if tracked else None
         columns = []
-        for name, values in zip(names, self._columns(feeds, results, explain), strict=True):
+        for name, values in zip(names, arrays, strict=True):
             vocabulary = self._vocabulary(name)
             cells = values.tolist()
             columns.append(cells if vocabulary is None else [vocabulary[code] for code in cells])
@@ -123,10 +119,10 @@ class Model:
     def explainer(self) -> Explainer:
         if self._lightgbm_text is None:
             return ShapleyExplainer(self.card, self.scorer)
-        return TreeExplainer(self.card, self.scorer, self._lightgbm_text)
+        return TreeExplainer(self.card, self.scorer.threads, self._lightgbm_text)
 
     def _record(self, results: Sequence[Array]) -> dict[str, Any]:
-        """What `_columns` gives for a single row, at a tenth of the cost."""
+        """What `_columns` gives for a single row, without numpy's overhead."""
         if self.task.kind == "regression":
             low, high = results[1].tolist()[0]
             return {"prediction": results[0].item(), "prediction_low": low, "prediction_high": high}
@@ -135,17 +131,29 @@ class Model:
         decided = shares[1] >= self._threshold if binary else shares.index(max(shares))
         return dict(zip(self._names, (self.task.classes[decided], *shares), strict=True))
 
-    def _columns(self, feeds: Feeds, results: Sequence[Array], explain: int) -> list[Array]:
-        """The prediction columns, with labels and reasons as positions in their vocabularies."""
-        first = results[0] if self.task.kind == "regression" else self._decide(results[0])
-        columns = [first, *results[-1].T]
-        if explain:
-            rows = np.arange(len(first))
-            output = first if self.task.kind == "multiclass" else np.zeros_like(rows)
-            reasons, effects, base = strongest(self.explainer, feeds, output, explain)
-            columns += [self.scorer.run(feeds, ["raw"])[0][rows, output], base]
-            columns += [part for pair in zip(reasons.T, effects.T, strict=True) for part in pair]
-        return columns
+    def _columns(self, feeds: Feeds, explain: int, also: Sequence[str] = ()) -> list[Array]:
+        """The prediction columns, then the outputs in `also`, from one run of the graph.
+
+        Labels and reasons come as positions in their vocabularies.
+        """
+        names = [*self._outputs, *also, *(["raw", *self.explainer.needs] if explain else [])]
+
+        def compute(part: Feeds) -> list[Array]:
+            found = dict(zip(names, self.scorer.run(part, names), strict=True))
+            if self.task.kind == "regression":
+                columns = [found["prediction"], *found["interval"].T]
+            else:
+                columns = [self._decide(found["probabilities"]), *found["probabilities"].T]
+            if explain:
+                rows = np.arange(row_count(part))
+                output = columns[0] if self.task.kind == "multiclass" else np.zeros_like(rows)
+                attribution = self.explainer.attribute(part, found, output)
+                columns += [found["raw"][rows, output], attribution.base]
+                columns += attribution.strongest(explain)
+            return columns + [found[name] for name in also]
+
+        parts = chunks(feeds, self.explainer.rows_at_once) if explain else [feeds]
+        return joined(list(map(compute, parts)))
 
     def _decide(self, probabilities: Array) -> Ints:
         if self.task.kind == "binary":

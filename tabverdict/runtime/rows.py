@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tabverdict.errors import InputError
+from tabverdict.errors import InputError, suggest
 from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, Feeds, feed_dtype, input_layout
 from tabverdict.table.coerce import cell_reader
-from tabverdict.table.names import locate, raw_names
+from tabverdict.table.names import folded, locate, raw_names
 from tabverdict.table.schema import Column, ReadOptions
 
 Row = Mapping[str, object]
@@ -37,8 +37,15 @@ class RowReader:
         except TypeError:
             if isinstance(row, Mapping):
                 raise
-            raise InputError(f"A row takes a dict, not a {type(row).__name__}.") from None
-        # As in a file's header, letter case and spacing may differ. An absent column raises.
+            raise InputError(f"A row must be a dict, not a {type(row).__name__}.") from None
+        # As in a file's header, letter case and spacing may differ.
+        offered = set(map(folded, keys))
+        if absent := next((name for name in self._names if folded(name) not in offered), None):
+            others = set(map(str, keys)).difference(self._names)
+            raise InputError(
+                f"The row has no column {absent!r}.{suggest(absent, sorted(others))} "
+                "Give each column, as null if its value is missing."
+            )
         positions = locate(self._names, keys, "The row")
         return self.read({name: row[keys[position]] for name, position in positions.items()})
 

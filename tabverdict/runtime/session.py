@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from tabverdict.arrays import Array
 from tabverdict.cores import usable_cores
-from tabverdict.runtime.feeds import Feeds, chunk_rows, pack, row_count, take
+from tabverdict.runtime.feeds import Feeds, chunk_rows, chunks, pack, row_count
 from tabverdict.table.schema import Column
 
 CHUNKS_PACKED_AT_ONCE = 16
@@ -43,26 +44,23 @@ class Scorer:
 
     def run(self, feeds: Feeds, outputs: Sequence[str]) -> list[Array]:
         """The named outputs, for one row or more."""
-
-        def score(start: int) -> list[Array]:
-            return self.session.run(outputs, take(feeds, slice(start, start + self._chunk_rows)))
-
-        starts = range(0, row_count(feeds), self._chunk_rows)
-        if len(starts) == 1:
+        if row_count(feeds) <= self._chunk_rows:
             return self.session.run(outputs, feeds)
+        score, parts = partial(self.session.run, outputs), chunks(feeds, self._chunk_rows)
         if self.threads == 1:
-            return _joined([score(start) for start in starts])
+            return joined(list(map(score, parts)))
         with ThreadPoolExecutor(self.threads) as pool:
-            return _joined(list(pool.map(score, starts)))
+            return joined(list(pool.map(score, parts)))
 
     def over_table(self, typed: pa.Table, compute: Callable[[Feeds], list[Array]]) -> list[Array]:
         """Apply `compute` to a table that has rows, packing only a part of it at a time."""
         step = self._chunk_rows * CHUNKS_PACKED_AT_ONCE * self.threads
         parts = (typed.slice(start, step) for start in range(0, len(typed), step))
-        return _joined([compute(pack(part, self._columns)) for part in parts])
+        return joined([compute(pack(part, self._columns)) for part in parts])
 
 
-def _joined(results: list[list[Array]]) -> list[Array]:
+def joined(results: list[list[Array]]) -> list[Array]:
+    """The results for all rows, from each chunk's."""
     if len(results) == 1:
         return results[0]
     return [np.concatenate(parts) for parts in zip(*results, strict=True)]

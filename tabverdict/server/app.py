@@ -28,7 +28,7 @@ log = logging.getLogger("tabverdict")
 
 POLL_SECONDS = 0.5
 SMALL_BODY_BYTES = 16_384
-"""Handing a body this small to a thread would cost more than scoring it."""
+"""Handing a single row this small to a thread would cost more than scoring it."""
 DOCS = Path(__file__).parent / "templates" / "docs.html"
 
 
@@ -38,7 +38,11 @@ def build_app(versions: Versions, token: str | None) -> FastAPI:
     async def watch() -> None:
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            await asyncio.to_thread(versions.refresh)
+            try:
+                await asyncio.to_thread(versions.refresh)
+            except Exception:
+                # Were this task to end, every later release and rollback would go unnoticed.
+                log.exception("Could not look for new versions")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -50,7 +54,8 @@ def build_app(versions: Versions, token: str | None) -> FastAPI:
         if token is None:
             return
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode(), token.encode()):
+        matches = hmac.compare_digest(given.encode("latin-1"), token.encode())
+        if scheme.lower() != "bearer" or not matches:
             raise Refusal(HTTPStatus.UNAUTHORIZED, "Send the header `Authorization: Bearer TOKEN`.")
 
     async def predict(request: Request) -> Response:
@@ -127,7 +132,7 @@ async def _answer(version: Version, request: Request) -> Answer:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"explain must be a count up to {MAX_REASONS:,}.")
     body = await _read_body(request)
     try:
-        if len(body) <= SMALL_BODY_BYTES and not int(reasons):
+        if len(body) <= SMALL_BODY_BYTES and body.startswith(b"{") and not int(reasons):
             return answer(version, body, 0)
         return await run_in_threadpool(answer, version, body, int(reasons))
     except Refusal:

@@ -22,7 +22,7 @@ def serve(source: Path, host: str, port: int, no_auth: bool) -> None:
     with _listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"Listening on http://{shown}:{listener.getsockname()[1]} (see /docs)", flush=True)
-        # An access log would hold query strings, and halve the rate.
+        # An access log would hold whatever callers put in a query string.
         config = uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)
         uvicorn.Server(config).run(sockets=[listener])
 

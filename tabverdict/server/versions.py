@@ -81,14 +81,17 @@ class Versions:
         if routing is None:
             return Deployment(self._newest(problems))
         labels = routing.current
-        stable = self._load(self._source / str(labels.stable) / MODEL_FILE)
+        stable = self._load(self._file(labels.stable))
         if labels.canary is not None:
             try:
-                canary = self._load(self._source / str(labels.canary) / MODEL_FILE)
+                canary = self._load(self._file(labels.canary))
                 return Deployment(stable, canary, labels.share)
             except InputError as error:
                 problems.append(str(error))
         return Deployment(stable)
+
+    def _file(self, number: int) -> Path:
+        return version_files(self._source).get(number, self._source / str(number) / MODEL_FILE)
 
     def _newest(self, problems: list[str]) -> Version:
         for path in version_files(self._source).values():

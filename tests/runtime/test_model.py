@@ -110,7 +110,7 @@ def test_bad_rows_are_refused_by_column(binary):
         binary.predict_one(row | {"amount": "lots"})
     with pytest.raises(tabverdict.InputError, match="predict_one"):
         binary.predict(row)
-    with pytest.raises(tabverdict.InputError, match="takes a dict"):
+    with pytest.raises(tabverdict.InputError, match="must be a dict"):
         binary.predict_one([row])
     del row["plan"]
     with pytest.raises(tabverdict.InputError, match="no column 'plan'"):
