@@ -1,7 +1,6 @@
 """What `init` concluded, for its user to check."""
 
 import shlex
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +8,8 @@ from tabverdict.table.proposal import Proposal
 from tabverdict.table.schema import Schema
 from tabverdict.table.spelling import spell
 
-_MOST_NAMES = 60
+_MOST_NAMES = 200
+_INDENT, _WIDTH = 15, 98
 _LEFT_OUT = {"id": "Ids, left out", "ignore": "Excluded"}
 
 
@@ -26,18 +26,17 @@ def conclusions(proposal: Proposal) -> str:
 
 
 def _entry(heading: str, items: Iterable[str]) -> str:
+    """Lines break between items, so that a name or a flag can be copied whole."""
     listed = list(items)
-    rest = len(listed) - _MOST_NAMES
-    text = ", ".join(listed[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    return textwrap.fill(
-        text,
-        100,
-        initial_indent=f"{heading:<15} ",
-        subsequent_indent=" " * 16,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    if (rest := len(listed) - _MOST_NAMES) > 0:
+        listed[_MOST_NAMES:] = [f"and {rest:,} more"]
+    lines = [f"{heading:<{_INDENT}}"]
+    for number, item in enumerate(listed, 1):
+        text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in item)
+        if number > 1 and len(lines[-1]) + len(text) > _WIDTH:
+            lines.append(" " * _INDENT)
+        lines[-1] += f" {text}{',' * (number < len(listed))}"
+    return "\n".join(lines)
 
 
 def _target_lines(proposal: Proposal) -> Iterator[str]:

@@ -18,8 +18,9 @@ from tabverdict.project.scaffold import Scaffold, scaffold
 from tabverdict.project.schema_text import schema_text
 from tabverdict.project.versioning import put_under_version_control
 from tabverdict.table.overrides import assign, parse_overrides
-from tabverdict.table.proposal import Request, check_test_table, propose
+from tabverdict.table.proposal import check_test_table, propose
 from tabverdict.table.raw import leave_pandas_unloaded
+from tabverdict.table.roles import Request
 from tabverdict.table.schema import Files, ReadOptions, Schema
 from tabverdict.task import Kind
 

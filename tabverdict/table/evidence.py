@@ -82,10 +82,17 @@ class Evidence:
         pairs = (np.minimum(counts - 1, 10) * counts).sum()
         return float(pairs / max(self.present, 1) * self.total_rows / len(self.cells))
 
-    def numbers(self, options: ReadOptions) -> Floats:
+    @cached_property
+    def numbers(self) -> Floats:
         """The cells that are plainly written numbers."""
-        values, _ = read_in_bulk(self.cells, Column(type="number"), options)
+        values, _ = read_in_bulk(self.cells, Column(type="number"), ReadOptions())
         return values[np.isfinite(values)]
+
+    @property
+    def all_numbers(self) -> bool:
+        """Then no cell needs a closer look, which matters in a table of a thousand columns."""
+        written = len(self.cells) - self.cells.null_count
+        return pa.types.is_floating(self.cells.type) or len(self.numbers) == written
 
     def matching(self, pattern: str) -> list[str]:
         """The different text cells that match, from the whole sample."""

@@ -10,7 +10,7 @@ _ENTITY_WORD = re.compile(
     "id|nbr|#|customer|user|client|patient|subject|account|member|person|household|device|store"
     "|shop|site|school|ticket|session|group"
 )
-_FEWEST_ENTITIES = 20
+_FEWEST_ENTITIES = 30
 _HINTS = 3
 
 

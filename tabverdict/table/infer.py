@@ -21,6 +21,7 @@ Keys = dict[str, Any]
 
 # A column is numbers or times despite this share of other cells, which are then reported.
 _MOST_STRAYS = 0.05
+_FEW_LEVELS = 12
 _FEWEST_ROWS_OF_AN_ID = 20
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "key", "nbr", "#"})
 _ROW_NUMBER_NAME = re.compile(r"unnamed: \d+|index|idx|row_?(id|num|number|no)?", re.IGNORECASE)
@@ -41,8 +42,10 @@ def infer_column(
     """`na_is_missing` says that the table's numbers use NA, so its categories probably do too."""
     kind = kind or _type(evidence, options)
     keys: Keys = {"type": kind}
-    if kind == "number":
-        sentinels = evidence.matching(_MISSING_WORDS) + _numeric_sentinels(evidence, options)
+    if kind == "number" and evidence.all_numbers:
+        keys["missing"] = _numeric_sentinels(evidence)
+    elif kind == "number":
+        sentinels = evidence.matching(_MISSING_WORDS) + _numeric_sentinels(evidence)
         keys |= {"unit": _unit(evidence), "missing": sentinels}
     elif kind == "time":
         keys |= {"zone": _zone(evidence), "missing": evidence.matching(_MISSING_WORDS)}
@@ -55,23 +58,25 @@ def infer_column(
     return Column(**keys)
 
 
-def is_row_id(evidence: Evidence, column: Column, options: ReadOptions) -> bool:
+def is_row_id(evidence: Evidence, column: Column) -> bool:
     """A value that names its row says nothing about any other row."""
     named = evidence.words[-1] in _ID_WORDS or _ROW_NUMBER_NAME.fullmatch(evidence.name)
-    if column.type not in ("number", "category") or not evidence.present:
+    if column.type not in ("number", "category"):
         return False
-    if evidence.repeats > 0.1 or (evidence.present < _FEWEST_ROWS_OF_AN_ID and not named):
+    if column.type == "number" and (not len(evidence.numbers) or (evidence.numbers % 1).any()):
+        return False
+    if evidence.repeats > 0.1 or evidence.present < (1 if named else _FEWEST_ROWS_OF_AN_ID):
         return False
     if column.type == "category":
         return True
-    numbers = evidence.numbers(options)
-    if len(numbers) < evidence.present or (numbers % 1).any():
-        return False
-    counts_rows = np.ptp(numbers) < 1.1 * evidence.total_rows
+    numbers = evidence.numbers
+    counts_rows = (
+        len(numbers) == len(evidence.cells) and np.ptp(numbers) < 1.1 * evidence.total_rows
+    )
     return bool(named or counts_rows)
 
 
-def looks_like_codes(evidence: Evidence) -> bool:
+def _looks_like_codes(evidence: Evidence) -> bool:
     """Among DE and FR, or EMEA and APAC, NA is a value like any other."""
     others = [text for text in evidence.values if text not in ("YES", "NO", "TRUE")]
     return bool(others) and all(re.fullmatch("[A-Z]{2,5}", text) for text in others)
@@ -89,22 +94,23 @@ def _type(evidence: Evidence, options: ReadOptions) -> ColumnType:
     kind = evidence.cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return "time"
-    if pa.types.is_floating(kind) and (evidence.numbers(options) % 1).any():
-        return "time" if _numbers_are_times(evidence) else "number"
+    if evidence.all_numbers and (evidence.numbers % 1).any():
+        return "time" if numbers_are_times(evidence) else "number"
     if not evidence.values:
         return "category"
     if all(text.lower() in TRUTHS for text in evidence.values):
         return "boolean"
     if _vector_size(evidence):
         return "vector"
-    unit, marks = _unit(evidence), options.decimal or ".,"
+    # Many values under the other decimal mark are numbers too, and are reported as such.
+    unit, marks = _unit(evidence), (evidence.levels <= _FEW_LEVELS and options.decimal) or ".,"
 
     def is_number(text: str) -> bool:
         bare = without_unit(text, unit)
         return text.lower() in TRUTHS or any(with_mark(bare, mark) is not None for mark in marks)
 
     if _nearly_all(evidence, is_number) and not _lists_codes(evidence, is_number):
-        if _numbers_are_times(evidence):
+        if numbers_are_times(evidence):
             return "time"
         return "category" if _numbers_are_codes(evidence) else "number"
     if _nearly_all(evidence, lambda text: not text.isdigit() and is_time(text)):
@@ -121,8 +127,11 @@ def _nearly_all(evidence: Evidence, test: Callable[[str], bool]) -> bool:
         return fitting > 0
     # Among few values, "3+" after 0, 1 and 2 is one more level and not a slip.
     cells = sum(evidence.values[text] for text in strays)
-    allowed = max(_MOST_STRAYS * evidence.values.total(), 1)
-    return cells <= allowed and (fitting > 12 or (cells == 1 and evidence.present > 100))
+    if fitting <= _FEW_LEVELS:
+        return cells == 1 and fitting > 0 and evidence.present > 100
+    # Nothing but a measurement has decimals, so it stays one however many cells say "<0.5".
+    measured = evidence.share(lambda text: "." in text and test(text)) > 0.5
+    return measured or cells <= max(_MOST_STRAYS * evidence.values.total(), 1)
 
 
 def _lists_codes(evidence: Evidence, is_number: Callable[[str], bool]) -> bool:
@@ -138,7 +147,7 @@ def _numbers_are_codes(evidence: Evidence) -> bool:
     return whole and evidence.words[-1] in _CODE_WORDS
 
 
-def _numbers_are_times(evidence: Evidence) -> bool:
+def numbers_are_times(evidence: Evidence) -> bool:
     """Only the name tells epoch seconds, 20240131 or a spreadsheet's serial from an amount."""
     named = evidence.words[-1] in _DATE_WORDS or evidence.words[0] == "date"
     named &= "to" not in evidence.words  # As in spend_to_date.
@@ -178,9 +187,9 @@ def _unit(evidence: Evidence) -> str | None:
     return unit if 2 * count > min(len(evidence.values), 100) else None
 
 
-def _numeric_sentinels(evidence: Evidence, options: ReadOptions) -> list[Any]:
+def _numeric_sentinels(evidence: Evidence) -> list[Any]:
     """Runs of nines that recur far from every other value, and infinities."""
-    numbers = evidence.numbers(options)
+    numbers = evidence.numbers
     nines = np.isin(numbers, _NINES)
     sentinels: list[Any] = []
     if nines.any() and len(np.unique(rest := numbers[~nines])) > 2:
@@ -196,7 +205,7 @@ def _numeric_sentinels(evidence: Evidence, options: ReadOptions) -> list[Any]:
 
 def _missing_texts(evidence: Evidence, na_is_missing: bool) -> list[str]:
     missing = {text for text in evidence.texts if text.lower() in _MISSING_TEXTS} - {"Nan"}
-    if na_is_missing and "NA" in evidence.texts and not looks_like_codes(evidence):
+    if na_is_missing and "NA" in evidence.texts and not _looks_like_codes(evidence):
         missing.add("NA")
     return sorted(missing)
 

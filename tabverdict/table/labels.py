@@ -29,7 +29,17 @@ def label_counts(cells: Counter[str], column: Column) -> Counter[str]:
         label = read(cell)
         if label and (column.type in ("category", "text") or label.lower() not in BLANKS):
             counts[spellings.setdefault(fold(label), label)] += count
+    if {label.lower() for label in counts} in ({"na", "yes", "no"}, {"na", "y", "n"}):
+        del counts[spellings.get("na", "NA")]
     return counts
+
+
+def label_column(cells: Counter[str], column: Column) -> Column:
+    """The target as a category, which lists as missing each value that is not a label."""
+    labels = {label.casefold() for label in label_counts(cells, column)}
+    missing = {text for text in map(token, cells) if text and text.casefold() not in labels}
+    kept = column.model_dump(include={"role", "keep_case", "waive"})
+    return Column(type="category", missing=[*sorted(missing)], **kept)
 
 
 def infer_task(name: str, counts: Counter[str] | None, column: Column) -> Kind:

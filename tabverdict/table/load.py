@@ -36,9 +36,10 @@ def open_table(
 ) -> Source:
     """Read a table's header, which is the row that holds the `expected` names.
 
-    A file without a header has the columns of `options.names`, or those less the `target`.
+    A file without a header has the columns of `options.names`. Give the `target` for a table
+    that is to be scored, which may lack it.
     """
-    source = _open_format(path, options, expected or options.names or ())
+    source = _open_format(path, options, expected or options.names or (), target is not None)
     width = len(source.names)
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -105,7 +106,9 @@ def typed_batches(
         yield batch.typed
 
 
-def _open_format(path: Path, options: ReadOptions, expected: Collection[str]) -> Source:
+def _open_format(
+    path: Path, options: ReadOptions, expected: Collection[str], for_scoring: bool
+) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_dir() and not path.is_file():
@@ -121,4 +124,4 @@ def _open_format(path: Path, options: ReadOptions, expected: Collection[str]) ->
         return open_json_lines(path, options)
     if suffix in _UNSUPPORTED:
         raise InputError(f"{path} is not CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines.")
-    return open_delimited(path, options, expected)
+    return open_delimited(path, options, expected, for_scoring)

@@ -4,17 +4,24 @@ import csv
 import gzip
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, repeat
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
 from tabverdict.errors import InputError
-from tabverdict.table.formats.grid import HEAD_ROWS, Header, data_batches, find_header, row_tables
+from tabverdict.table.formats.grid import (
+    HEAD_ROWS,
+    Header,
+    blank_rows,
+    data_batches,
+    find_header,
+    row_tables,
+)
 from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_CHARACTERS
 from tabverdict.table.raw import Batch, Source, batch_rows
 from tabverdict.table.schema import ReadOptions
@@ -29,7 +36,7 @@ def is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
+def text_lines(path: Path, encoding: str | None) -> Generator[str, None, None]:
     opener = gzip.open if is_gzipped(path) else open
     try:
         with opener(path, "rt", encoding=encoding or "utf-8-sig", newline="") as file:
@@ -48,12 +55,18 @@ def text_lines(path: Path, encoding: str | None) -> Iterator[str]:
         raise InputError(f"{path} is not a whole gzip file: {error}") from None
 
 
-def open_delimited(path: Path, options: ReadOptions, expected: Collection[str]) -> Source:
+def open_delimited(
+    path: Path, options: ReadOptions, expected: Collection[str], for_scoring: bool
+) -> Source:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     lines = _head_lines(path, options.encoding)
     layouts = [_Layout.guess(path, lines, mark, options, expected) for mark in SEPARATORS]
     layout = max(layouts, key=lambda candidate: candidate.fit)
     names = layout.header.names or [""] * layout.width
+    # Where every column is a model's input, ",," between rows may be a row of missing values,
+    # and leaving it out would shift every later prediction.
+    if layout.width == 1 or (for_scoring and layout.width <= len(expected)):
+        layout = replace(layout, keeps_bare_rows=True)
     size = len("".join(lines[1:]).encode()) / max(len(lines) - 1, 1)
     # Lines are rows only when no cell spans several.
     countable = not is_gzipped(path) and size and layout.regular
@@ -62,10 +75,8 @@ def open_delimited(path: Path, options: ReadOptions, expected: Collection[str]) 
 
 def _head_lines(path: Path, encoding: str | None) -> list[str]:
     lines, characters = [], 0
-    with closing(text_lines(path, encoding)) as every:  # type: ignore[type-var]
+    with closing(text_lines(path, encoding)) as every:
         for line in every:
-            if not lines and not line.strip():
-                line = "\n"
             lines.append(line)
             characters += len(line)
             if len(lines) >= 3 * HEAD_ROWS or (characters > _HEAD_CHARACTERS and len(lines) > 9):
@@ -86,6 +97,7 @@ class _Layout:
     """Greater for the separator that explains the first rows better."""
     regular: bool
     """The first rows show nothing that Arrow's reader would get wrong."""
+    keeps_bare_rows: bool = False
 
     @classmethod
     def guess(
@@ -116,7 +128,7 @@ class _Layout:
         return cls(path, options.encoding, separator, header, width, fit, regular)
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        return data_batches(self._tables(), self.header, positions)
+        return data_batches(self._tables(), self.header, positions, self.keeps_bare_rows)
 
     def _tables(self) -> Iterator[pa.Table]:
         """Arrow reads for as long as the file is regular, and the `csv` module reads the rest.
@@ -128,13 +140,16 @@ class _Layout:
         if self.regular and self.encoding is None:
             with suppress(pa.ArrowInvalid, OSError):
                 for table in self._arrow_tables():
-                    if any(map(_needs_care, table.columns)):
+                    # Arrow does not tell an empty line from a row of bare separators.
+                    unclear = self.keeps_bare_rows and blank_rows(table).any()
+                    if unclear or any(map(_needs_care, table.columns)):
                         break
                     yield table
                     done += len(table)
                 else:
                     return
-        yield from row_tables(self._checked_rows(self.header.rows + done), self.width)
+        rows = self._checked_rows(self.header.rows + done)
+        yield from row_tables(_blank_at_the_end(rows, self.width, done > 0), self.width)
 
     def _arrow_tables(self) -> Iterator[pa.Table]:
         names = [str(i) for i in range(self.width)]
@@ -193,6 +208,22 @@ class _Layout:
             if "limit" in str(error):
                 problem = f"a cell is {TOO_LONG}, or a double quote is not closed"
             raise InputError(f"{self.path}, row {number + 1}: {problem}.") from None
+
+
+def _blank_at_the_end(
+    rows: Iterator[Sequence[str | None]], width: int, after_data: bool
+) -> Iterator[Sequence[str | None]]:
+    """Spreadsheets pad a table with rows of bare separators: those count as empty lines."""
+    bare, blank = [""] * width, [None] * width
+    waiting: list[Sequence[str | None]] = []
+    for row in rows:
+        if any(row):
+            yield from waiting
+            yield row
+            waiting, after_data = [], True
+        else:
+            waiting.append(blank if row[0] is None else bare)
+    yield from repeat(blank, len(waiting)) if after_data and width > 1 else waiting
 
 
 def _needs_care(cells: pa.ChunkedArray) -> bool:

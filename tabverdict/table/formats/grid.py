@@ -73,19 +73,21 @@ def row_tables(rows: Iterable[Row], width: int) -> Iterator[pa.Table]:
 
 
 def data_batches(
-    tables: Iterable[pa.Table], header: Header, positions: Sequence[int]
+    tables: Iterable[pa.Table], header: Header, positions: Sequence[int], keep_bare: bool = False
 ) -> Iterator[Batch]:
-    """Number the rows below the header, and leave out those that hold no data."""
+    """Number the rows below the header, and leave out those that hold no data.
+
+    With `keep_bare`, a row of empty strings is data, and only one of nulls is an empty line.
+    """
     next_row, skipped = header.rows + 1, 0
     held: Batch | None = None  # Only the last row of all can be a total.
     for table in tables:
         rows = np.arange(next_row, next_row + len(table))
         next_row += len(table)
-        if table.num_columns == 1:
-            # A lone column's missing value is written "", which is not an empty line.
-            unwanted = table[0].is_null().to_numpy()
-        else:
-            unwanted = _rows_reading(table, [""] * table.num_columns)
+        unwanted = blank_rows(table)
+        if keep_bare:
+            unwanted &= table[0].is_null().to_numpy()
+        if table.num_columns > 1:
             unwanted |= _rows_reading(table, header.cells)
         if unwanted.any():
             skipped += int(unwanted.sum())
@@ -98,6 +100,10 @@ def data_batches(
         kept = len(held.rows) - _ends_in_totals(held.cells)
         skipped += len(held.rows) - kept
         yield Batch(held.cells.select(positions)[:kept], held.rows[:kept], skipped)
+
+
+def blank_rows(table: pa.Table) -> Bools:
+    return _rows_reading(table, [""] * table.num_columns)
 
 
 def _rows_reading(table: pa.Table, texts: Sequence[str]) -> Bools:
