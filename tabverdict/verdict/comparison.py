@@ -1,0 +1,121 @@
+"""Paired intervals for every challenger's gain over the baseline, which hold all at once."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tabverdict.arrays import Floats
+from tabverdict.metrics import LOWER_IS_BETTER, ratio
+from tabverdict.models.records import HeldOut
+from tabverdict.models.roster import BASELINE
+from tabverdict.verdict.evaluation import Comparison, Gain, Interval
+from tabverdict.verdict.influence import Estimate, estimate
+from tabverdict.verdict.resampling import Spread, jackknife
+from tabverdict.verdict.rows import Rows
+
+POWER = 0.8
+"""A gain counts as detectable if its interval would clear zero this often."""
+DRAWS = 20_000
+
+
+def compare(
+    rows: Rows, results: Mapping[str, HeldOut], metric: str, confidence: float
+) -> Comparison:
+    """Compare each of `results` with the baseline among them, on the same `rows`."""
+    estimates = {name: estimate(rows, result, metric) for name, result in results.items()}
+    return compare_estimates(rows, estimates, metric, confidence)
+
+
+def compare_estimates(
+    rows: Rows, estimates: Mapping[str, Estimate], metric: str, confidence: float
+) -> Comparison:
+    """`compare`, for a caller that holds only one model's predictions at a time."""
+    sign = -1 if metric in LOWER_IS_BETTER else 1
+    baseline = estimates[BASELINE]
+    challengers = {name: x for name, x in estimates.items() if name != BASELINE}
+    # Position 0 is the baseline, and the others are improvements on it. Pairing them row by row
+    # cancels whatever makes a row hard for both models.
+    influences = [sign * (x.influence - baseline.influence) for x in challengers.values()]
+    by_seed = [sign * (x.by_seed - baseline.by_seed) for x in challengers.values()]
+    spread = jackknife(rows, np.array([baseline.influence, *influences]))
+    means, covariance, freedom = _with_seeds(spread, np.array([baseline.by_seed, *by_seed]))
+
+    level = _joint_level(covariance[1:, 1:], confidence)
+    gains = {}
+    for i, name in enumerate(challengers, start=1):
+        pair = np.ix_([0, i], [0, i])
+        gains[name] = _gain(means[0], means[i], covariance[pair], freedom[i], level)
+    return Comparison(
+        metric=metric,
+        confidence=confidence,
+        gains=gains,
+        scores={name: _own_interval(rows, x, confidence) for name, x in estimates.items()},
+        seed_spread={
+            name: float(x.by_seed.std(ddof=1))
+            for name, x in estimates.items()
+            if x.by_seed.size > 1
+        },
+        method=f"a jackknife over {spread.method}",
+    )
+
+
+def _with_seeds(spread: Spread, by_seed: Floats) -> tuple[Floats, Floats, Floats]:
+    """The means of `by_seed` [estimates, seeds], their covariance, and each one's freedom."""
+    seeds = by_seed.shape[1]
+    means = by_seed.mean(axis=1)
+    if seeds == 1:
+        return means, spread.covariance, np.full(len(means), spread.freedom)
+    training = np.atleast_2d(np.cov(by_seed)) / seeds
+    covariance = spread.covariance + training
+    # Welch and Satterthwaite: a variance that rests on a few seeds is itself uncertain.
+    share = ratio(np.diag(training), np.diag(covariance))
+    return means, covariance, 1 / ((1 - share) ** 2 / spread.freedom + share**2 / (seeds - 1))
+
+
+def _joint_level(covariance: Floats, confidence: float) -> float:
+    """The quantile at which each interval must end for all to hold with `confidence`.
+
+    Challengers that share a baseline err together, which makes this milder than Bonferroni's.
+    """
+    errors = np.sqrt(np.diag(covariance))
+    correlation = ratio(covariance, np.outer(errors, errors))
+    draws = np.random.default_rng(0).multivariate_normal(
+        np.zeros(len(errors)), correlation, DRAWS, check_valid="ignore", method="eigh"
+    )
+    largest = float(np.quantile(np.abs(draws).max(axis=1), confidence))
+    return max(NormalDist().cdf(largest), (1 + confidence) / 2)
+
+
+def _gain(base: float, difference: float, covariance: Floats, freedom: float, level: float) -> Gain:
+    """`covariance` is that of the baseline's score and the difference from it."""
+    critical = float(stdtrit(freedom, level))
+    error = float(np.sqrt(covariance[1, 1]))
+    reach = critical * error
+    scale = abs(base) or abs(difference) or 1
+    gain = difference / scale
+    noise = covariance * (critical / scale) ** 2
+    if base and noise[0, 0] < 0.5:
+        # Fieller's interval for a ratio. It clears zero exactly when the difference's does.
+        curvature = 1 - noise[0, 0]
+        middle = (gain - np.sign(base) * noise[0, 1]) / curvature
+        half = np.sqrt(max(middle**2 - (gain**2 - noise[1, 1]) / curvature, 0))
+    else:
+        # A baseline near zero, as money can be, leaves the ratio unbounded. It is then only the
+        # unit in which the difference is stated.
+        middle, half = gain, reach / scale
+    return Gain(
+        gain=gain,
+        low=middle - half,
+        high=middle + half,
+        difference=Interval(estimate=difference, low=difference - reach, high=difference + reach),
+        detectable=(critical + float(stdtrit(freedom, POWER))) * error / scale,
+    )
+
+
+def _own_interval(rows: Rows, score: Estimate, confidence: float) -> Interval:
+    spread = jackknife(rows, score.influence[None])
+    _, variance, freedom = _with_seeds(spread, score.by_seed[None])
+    reach = float(stdtrit(freedom[0], (1 + confidence) / 2) * np.sqrt(variance[0, 0]))
+    return Interval(estimate=score.mean, low=score.mean - reach, high=score.mean + reach)

@@ -1,0 +1,36 @@
+"""work/profile.json: what each model file costs to serve and maintain."""
+
+from pathlib import Path
+
+from tabverdict.documents import Document
+
+
+class Cost(Document):
+    """One model's entry in reports/cost.json. Times are for one core."""
+
+    latency_us: float
+    latency_p95_us: float
+    rows_per_second: int
+    usd_per_million: float
+    """For rows that arrive one at a time."""
+    batch_usd_per_million: float
+    size_mb: float
+    training_s: float
+    parameters: int
+    settings: int
+    preprocessing_steps: int
+
+
+class Profile(Document):
+    costs: dict[str, Cost]
+    reliance: dict[str, dict[str, float]]
+    """By model, from its file: how much it relies on each raw column."""
+    provenance: dict[str, str]
+    packages: dict[str, float]
+    """The megabytes of each package that serving installs. All model files need the same."""
+    core_hour_usd: float
+    machine: str
+
+    @classmethod
+    def load(cls, path: Path) -> "Profile":
+        return cls.model_validate_json(path.read_bytes())

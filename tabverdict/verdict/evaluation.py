@@ -1,0 +1,104 @@
+"""work/evaluation.json: everything that judging the models found, and the page shows."""
+
+from pathlib import Path
+from typing import Literal
+
+from tabverdict.documents import Document
+from tabverdict.models.records import ModelRecord
+from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
+
+Outcome = Literal["network", "baseline", "inconclusive"]
+Standing = Literal["wins", "undecided", "falls_short"]
+Objection = Literal["latency", "size", "monotone"]
+
+
+class Interval(Document):
+    estimate: float
+    low: float
+    high: float
+
+
+class Gain(Document):
+    """The relative improvement on the baseline: positive when the challenger is better."""
+
+    gain: float
+    low: float
+    high: float
+    difference: Interval
+    """The same improvement in the metric's own units."""
+    detectable: float
+    """The smallest true gain whose interval would clear zero in four samples of five."""
+
+
+class Comparison(Document):
+    metric: str
+    confidence: float
+    gains: dict[str, Gain]
+    """Their intervals hold all at once."""
+    scores: dict[str, Interval]
+    """Each model's metric, with an interval of its own."""
+    seed_spread: dict[str, float]
+    """The metric's standard deviation over the seeds, where there are several."""
+    method: str
+
+
+class Ruling(Document):
+    outcome: Outcome
+    champion: str
+    challenger: str
+    """The one whose gain is quoted: the champion, or else the network that came nearest."""
+    margins: dict[str, float]
+    standings: dict[str, Standing]
+    objections: dict[str, list[Objection]]
+    """The models that are ruled out, and why."""
+
+
+class Curve(Document):
+    x: list[float]
+    y: list[float]
+
+
+class Decile(Document):
+    """A tenth of the rows by weight, from the highest prediction down."""
+
+    predicted: float
+    observed: float
+
+
+class Slice(Document):
+    label: str
+    rows: int
+    mean_target: float | None
+    figures: dict[str, dict[str, float | None]]
+    """By model: the champion, the baseline and the quoted challenger."""
+
+
+class Breakdown(Document):
+    column: str
+    kind: Literal["period", "segment"]
+    slices: list[Slice]
+
+
+class Evaluation(Document):
+    settings: VerdictSettings
+    decision: DecisionSettings
+    seed: int
+    seeds: int
+    rows: int
+    records: dict[str, ModelRecord]
+    figures: dict[str, dict[str, float | None]]
+    """By model and anchor, then by metric."""
+    comparison: Comparison
+    incumbent: Gain | None
+    """The champion's gain over the incumbent score."""
+    ruling: Ruling
+    curves: dict[str, dict[str, Curve]]
+    """By kind of curve, then by model. Like deciles and confusion, they show the first seed."""
+    deciles: list[Decile]
+    confusion: list[list[float]] | None
+    """The champion's, as [actual][decided]."""
+    breakdowns: list[Breakdown]
+
+    @classmethod
+    def load(cls, path: Path) -> "Evaluation":
+        return cls.model_validate_json(path.read_bytes())
