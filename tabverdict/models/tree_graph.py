@@ -10,11 +10,10 @@ from tabverdict.models.tree_walk import add_walk
 
 # Rough nanoseconds a row in onnxruntime. Only their ratios matter.
 WALK_PER_LEVEL = 4.5
-MASKS_PER_TREE, MASKS_PER_WORD, MASKS_PER_FEATURE = 2.0, 0.6, 25.0
+MASKS_PER_TREE, MASKS_PER_WORD, MASKS_PER_FEATURE = 2.0, 0.7, 20.0
 
-# Masks hold their tables in memory, and 8 bytes a tree for each row of a batch.
-MAX_TABLE_BYTES = 64 * 2**20
 MAX_MASKED_TREES = 8192
+"""Masks hold several values of 8 bytes for each tree and each row of a batch."""
 
 
 def add_trees(graph: Graph, features: str, model_text: str) -> str:
@@ -36,4 +35,4 @@ def _masks_if_faster(outputs: list[list[Tree]]) -> LeafMasks | None:
     masking = MASKS_PER_TREE * masks.places + sum(
         MASKS_PER_WORD * masks.words + MASKS_PER_FEATURE * len(group) for group in masks.groups
     )
-    return masks if masking < walking and masks.table_bytes <= MAX_TABLE_BYTES else None
+    return masks if masking < walking and masks.fits_in_memory else None

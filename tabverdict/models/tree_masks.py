@@ -15,8 +15,9 @@ from tabverdict.graph import Graph, ints
 from tabverdict.models.tree_text import Tree
 from tabverdict.models.tree_walk import add_walk
 
-WORD_BITS = 64
-MAX_JOINT_BINS = 256
+WORD_BITS, WORD_BYTES = 64, 8
+MAX_TABLE_BYTES = 64 * 2**20
+MAX_JOINT_BINS = 1024
 """Features share a table, with a row for each combination of their bins, up to this size."""
 DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
 """Its product with a single bit has top six bits that differ for every position of that bit."""
@@ -66,12 +67,13 @@ class LeafMasks:
         order = np.lexsort((self._node_places % self.words, columns))
         used, starts = np.unique(columns[order], return_index=True)
         features = map(self._feature, used.tolist(), np.split(order, starts[1:]))
-        self.groups = _grouped(list(features))
+        affordable = MAX_TABLE_BYTES // (WORD_BYTES * self.words * len(used))
+        self.groups = _grouped(list(features), min(affordable, MAX_JOINT_BINS))
 
     @property
-    def table_bytes(self) -> int:
+    def fits_in_memory(self) -> bool:
         rows = sum(math.prod(feature.bins for feature in group) for group in self.groups)
-        return rows * self.words * WORD_BITS // 8
+        return rows * self.words * WORD_BYTES <= MAX_TABLE_BYTES
 
     def add_to(self, graph: Graph, features: str) -> str:
         """The sum of each output's trees, as doubles [rows, outputs]."""
@@ -82,7 +84,7 @@ class LeafMasks:
         opened = []
         for number, group in enumerate(self.groups):
             table = _add_joint_table(graph, [self._table(feature, subtrees) for feature in group])
-            opened.append(graph.op("Gather", table, graph.op("Gather", rows, np.int64(number))))
+            opened.append(graph.op("Gather", table, graph.op("Gather", rows, ints(number))))
             if number:
                 opened = [graph.op("BitwiseAnd", *opened)]
         return self._add_leaf_sums(graph, opened[0])
@@ -117,7 +119,7 @@ class LeafMasks:
         return ~table
 
     def _add_leaf_sums(self, graph: Graph, opened: str) -> str:
-        """Find the one open leaf of each tree in `opened` [rows, words], and add them up."""
+        """Find the one open leaf of each tree in `opened` [1, rows, words], and add them up."""
         places = np.repeat(self._places, [len(tree.leaves) for tree in self._trees])
         positions = np.concatenate([np.arange(len(tree.leaves)) for tree in self._trees])
         bits = np.uint64(1) << (positions.astype(np.uint64) + self._offsets(places))
@@ -128,7 +130,7 @@ class LeafMasks:
             [tree.leaves for tree in self._trees]
         )
 
-        opened = graph.op("Unsqueeze", opened, ints(1))
+        opened = graph.op("Reshape", opened, ints(-1, 1, self.words))
         leaf = graph.op("BitwiseAnd", opened, owned.reshape(self._slots, self.words))
         hashed = graph.op(
             "BitShift", graph.op("Mul", leaf, DE_BRUIJN), HASH_SHIFT, direction="RIGHT"
@@ -139,12 +141,12 @@ class LeafMasks:
         return graph.op("ReduceSum", found, ints(2), keepdims=0)
 
 
-def _grouped(features: list[_Feature]) -> list[list[_Feature]]:
+def _grouped(features: list[_Feature], most_bins: int) -> list[list[_Feature]]:
     """Each feature joins the first group that has room, the largest first."""
     groups: list[list[_Feature]] = []
     sizes: list[int] = []
     for feature in sorted(features, key=lambda feature: -feature.bins):
-        room = (at for at, size in enumerate(sizes) if size * feature.bins <= MAX_JOINT_BINS)
+        room = (at for at, size in enumerate(sizes) if size * feature.bins <= most_bins)
         if (at := next(room, None)) is None:
             groups.append([feature])
             sizes.append(feature.bins)
