@@ -59,7 +59,7 @@ def _column_lines(schema: Schema) -> Iterator[str]:
             role = "ignore" if column.role == "feature" else column.role
             groups[_LEFT_OUT.get(role, role.capitalize())].append(name)
         if column.missing:
-            readings.append(f"{name}: {' or '.join(map(spell, column.missing))} as missing")
+            readings.append(f"{name}: {' or '.join(column.missing)} as missing")
         if column.unit:
             readings.append(f"{name}: without its unit {column.unit}")
         if column.parts:

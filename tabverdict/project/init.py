@@ -4,6 +4,7 @@ import io
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,9 @@ from tabverdict.project.conclusions import conclusions
 from tabverdict.project.params import TEMPLATE, Params
 from tabverdict.project.scaffold import Scaffold, scaffold
 from tabverdict.project.schema_text import schema_text
-from tabverdict.project.versioning import put_under_version_control
+from tabverdict.project.versioning import commit, start_git, track_tables
 from tabverdict.table.overrides import assign, parse_overrides
-from tabverdict.table.proposal import check_test_table, propose
+from tabverdict.table.proposal import check_test_table, propose, read_outline
 from tabverdict.table.raw import leave_pandas_unloaded
 from tabverdict.table.roles import Request
 from tabverdict.table.schema import Files, ReadOptions, Schema
@@ -65,14 +66,27 @@ def init(
         entity_is_split=params.split.rule not in ("random", "time"),
         overrides=for_schema,
     )
+    outline = read_outline(table, request)
     names = [place.name for place in places]
-    proposal = propose(table, Files(table=names[0], test=names[1] if test else None), request)
-    if test:
-        check_test_table(test, proposal.schema)
+    files = Files(table=names[0], test=names[1] if test else None)
 
-    with scaffold(folder.resolve()) as project:
-        files = _write_project(project, proposal.schema, params_text, places)
-        notes = put_under_version_control(project, list(places), files)
+    # Reading the table takes about as long as handing it to DVC, so each gets a core.
+    with ThreadPoolExecutor(1) as pool, scaffold(folder.resolve()) as project:
+        reading = pool.submit(propose, outline, files)
+        start_git(project, list(places))
+        lists = _lay_tables(project, places)
+        pointers = track_tables(project, list(places))
+        proposal = reading.result()
+        if test:
+            check_test_table(test, proposal.schema)
+        texts = {
+            workspace.PARAMS: params_text,
+            workspace.PIPELINE: _template("dvc.yaml"),
+            workspace.SCHEMA: schema_text(proposal.schema),
+        }
+        for name, text in texts.items():
+            project.write(name, text)
+        notes = commit(project, [*texts, *lists, *pointers])
     print(conclusions(proposal))
     enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print("", *notes, f"Check {folder / workspace.SCHEMA}, then run: {enter}dvc repro", sep="\n")
@@ -84,6 +98,8 @@ def _text(value: object) -> str | None:
 
 def _places(table: Path, test: Path | None) -> dict[Path, Path]:
     """Where each table goes in the project, under a name that git and DVC take literally."""
+    if test and not test.exists():
+        raise InputError(f"{test} does not exist.")
     if test and test.resolve() == table.resolve():
         raise InputError(f"{test} is the table itself, so it cannot be its test table.")
     places: dict[Path, Path] = {}
@@ -112,7 +128,7 @@ def _in_place(place: Path, source: Path) -> bool:
 
 def _params_text(overrides: Mapping[str, Any]) -> str:
     """The template with these values, and with its comments."""
-    text = (TEMPLATE / "params.yaml").read_text(encoding="utf-8")
+    text = _template("params.yaml")
     if not overrides:
         return text
     yaml = YAML()
@@ -137,19 +153,12 @@ def _params_text(overrides: Mapping[str, Any]) -> str:
     return stream.getvalue()
 
 
-def _write_project(
-    project: Scaffold, schema: Schema, params_text: str, places: Mapping[Path, Path]
-) -> list[str]:
-    """Returns the files that belong in git."""
+def _template(name: str) -> str:
+    return (TEMPLATE / name).read_text(encoding="utf-8")
 
-    def template(name: str) -> str:
-        return (TEMPLATE / name).read_text(encoding="utf-8")
 
-    texts = {
-        workspace.PARAMS: params_text,
-        workspace.PIPELINE: template("dvc.yaml"),
-        workspace.SCHEMA: schema_text(schema),
-    }
+def _lay_tables(project: Scaffold, places: Mapping[Path, Path]) -> list[Path]:
+    """Copy the tables in and keep them out of git. Returns the files that do the latter."""
     originals = []
     for place, source in places.items():
         if not _in_place(project.folder / place, source):
@@ -158,14 +167,12 @@ def _write_project(
                 inside = source.resolve().relative_to(project.folder).as_posix()
                 originals.append("/" + re.sub(r"[][*?\\]", r"\\\g<0>", inside))
     lists = {
-        Path(".gitignore"): [*template("gitignore").splitlines(), *originals],
-        Path(".dvcignore"): template("dvcignore").splitlines(),
+        Path(".gitignore"): [*_template("gitignore").splitlines(), *originals],
+        Path(".dvcignore"): _template("dvcignore").splitlines(),
         # Converted line ends would change the hashes in dvc.lock.
         Path(".gitattributes"): [f"/{DATA}/** -text", "/reports/*.json -text"],
         DATA / ".gitignore": list(_ONLY_POINTERS),
     }
-    for name, text in texts.items():
-        project.write(name, text)
     for name, lines in lists.items():
         project.add_lines(name, lines)
-    return [str(name) for name in (*texts, *lists)]
+    return list(lists)

@@ -4,7 +4,6 @@ import logging
 import shutil
 import subprocess
 from collections.abc import Sequence
-from contextlib import chdir
 from pathlib import Path
 
 from dvc.exceptions import DvcException
@@ -13,17 +12,16 @@ from dvc.repo import Repo
 from tabverdict.errors import InputError
 from tabverdict.project.scaffold import Scaffold
 
-_DVC_FILES = (".dvc/config", ".dvc/.gitignore")
+_DVC_FILES = (Path(".dvc/config"), Path(".dvc/.gitignore"))
 _STAND_IN = {"user.name": "tabverdict", "user.email": "tabverdict@localhost"}
 
 
-def put_under_version_control(
-    project: Scaffold, tables: Sequence[Path], files: Sequence[str]
-) -> list[str]:
-    """Commit `files` and the tables' pointers, and nothing else. Returns notes for the user."""
+def start_git(project: Scaffold, tables: Sequence[Path]) -> None:
+    """Join the repository around the folder, or start one where none would track it."""
     if not shutil.which("git"):
         raise InputError("git is not installed, and DVC needs it to record experiments.")
-    folder = project.folder
+    folder = project.claim(".")
+    folder.mkdir(exist_ok=True)
     # check-ignore exits with 1 where a repository would track the path, and 128 outside any.
     if _git(folder, "check-ignore", "-q", "dvc.yaml").returncode != 1:
         if (folder / ".git").exists():
@@ -33,35 +31,41 @@ def put_under_version_control(
     elif tracked := _must(folder, "ls-files", "--", *map(str, tables)).splitlines():
         raise InputError(
             f"git tracks {tracked[0]}, and data belongs in DVC. First run "
-            f"`git rm -r --cached` on it and commit, or choose another --dir."
+            "`git rm -r --cached` on it and commit, or choose another --dir."
         )
-    paths = [*files, *_DVC_FILES, *(f"{table}.dvc" for table in tables)]
     project.claim(_must(folder, "rev-parse", "--git-path", "index"))
-    _track_with_dvc(project, tables)
-    notes = _ensure_identity(project)
-    _must(folder, "add", "--force", "--", *paths)
-    commit = _git(folder, "commit", "-q", "-m", "Start a tabverdict project", "--", *paths)
-    if commit.returncode:
-        said = (commit.stderr or commit.stdout).strip()
-        notes.append(f"The project's files are staged, but git did not commit them: {said}")
-    return notes
 
 
-def _track_with_dvc(project: Scaffold, tables: Sequence[Path]) -> None:
+def track_tables(project: Scaffold, tables: Sequence[Path]) -> list[Path]:
+    """Hand the tables to DVC. Returns the new files that belong in git."""
     folder = project.folder
     is_new = not (folder / ".dvc").exists()
-    for name in (".dvc", *(f"{table}.dvc" for table in tables)):
+    pointers = [Path(f"{table}.dvc") for table in tables]
+    for name in (".dvc", *pointers):
         project.claim(name)
     logging.getLogger("dvc").setLevel(logging.ERROR)  # Its advice is for people who ran it.
     try:
-        with chdir(folder):
-            if is_new:
-                with Repo.init(subdir=not Path(".git").exists()) as repo, repo.config.edit() as c:
-                    c["core"] |= {"analytics": False, "check_update": False}
-            with Repo() as repo:
-                repo.add([str(table) for table in tables], relink=False)
+        if is_new:
+            nested = not (folder / ".git").exists()
+            with Repo.init(str(folder), subdir=nested) as repo, repo.config.edit() as config:
+                config["core"] |= {"analytics": False, "check_update": False}
+        with Repo(str(folder)) as repo:
+            repo.add([str(folder / table) for table in tables], relink=False)
     except DvcException as error:
         raise InputError(f"DVC could not set up {folder}: {error}") from None
+    return [*pointers, *_DVC_FILES] if is_new else pointers
+
+
+def commit(project: Scaffold, files: Sequence[Path]) -> list[str]:
+    """Commit these and nothing else that may be staged. Returns notes for the user."""
+    folder, paths = project.folder, list(map(str, files))
+    notes = _ensure_identity(project)
+    _must(folder, "add", "--force", "--", *paths)
+    result = _git(folder, "commit", "-q", "-m", "Start a tabverdict project", "--", *paths)
+    if result.returncode:
+        said = (result.stderr or result.stdout).strip()
+        notes.append(f"The project's files are staged, but git did not commit them: {said}")
+    return notes
 
 
 def _ensure_identity(project: Scaffold) -> list[str]:

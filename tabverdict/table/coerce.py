@@ -17,7 +17,7 @@ from tabverdict.table.faults import EXAMPLES_SHOWN, Fault, Unreadable, shown, su
 from tabverdict.table.names import locate, raw_names
 from tabverdict.table.raw import cells_array, distinct_cells, plain_array, text_array
 from tabverdict.table.schema import Column, ReadOptions, Target
-from tabverdict.table.shortcuts import read_in_bulk
+from tabverdict.table.shortcuts import plain_ids, read_in_bulk
 from tabverdict.table.spelling import spell
 
 _BETWEEN_PARTS = "|"
@@ -75,6 +75,8 @@ def _read_column(
         return pa.array(times, pa.float64()).take(positions), faults
 
     cells = plain_array(raw[name])
+    if (ids := plain_ids(cells, column)) is not None:
+        return ids, []
     if column.type in ("category", "text"):
         read = value_reader(column, options)
         (texts, positions), faults = _read_each(name, cells, rows, read, "")

@@ -187,16 +187,16 @@ def _unit(evidence: Evidence) -> str | None:
     return unit if 2 * count > min(len(evidence.values), 100) else None
 
 
-def _numeric_sentinels(evidence: Evidence) -> list[Any]:
+def _numeric_sentinels(evidence: Evidence) -> list[str]:
     """Runs of nines that recur far from every other value, and infinities."""
     numbers = evidence.numbers
     nines = np.isin(numbers, _NINES)
-    sentinels: list[Any] = []
+    sentinels = []
     if nines.any() and len(np.unique(rest := numbers[~nines])) > 2:
         for value, count in zip(*np.unique(numbers[nines], return_counts=True), strict=True):
             apart = abs(value) > 5 * np.abs(rest).max() or value < 0 <= rest.min()
             if count > 1 and apart:
-                sentinels.append(int(value))
+                sentinels.append(str(int(value)))
     if pa.types.is_floating(evidence.cells.type):
         cells = evidence.cells.to_numpy(zero_copy_only=False)
         sentinels += [str(value) for value in np.unique(cells[np.isinf(cells)])]

@@ -39,7 +39,7 @@ def label_column(cells: Counter[str], column: Column) -> Column:
     labels = {label.casefold() for label in label_counts(cells, column)}
     missing = {text for text in map(token, cells) if text and text.casefold() not in labels}
     kept = column.model_dump(include={"role", "keep_case", "waive"})
-    return Column(type="category", missing=[*sorted(missing)], **kept)
+    return Column(type="category", missing=sorted(missing), **kept)
 
 
 def infer_task(name: str, counts: Counter[str] | None, column: Column) -> Kind:

@@ -17,8 +17,8 @@ from tabverdict.table.infer import infer_column
 from tabverdict.table.labels import infer_target, infer_task, label_column, label_counts
 from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.overrides import assign
-from tabverdict.table.raw import plain_array
-from tabverdict.table.roles import Request, assign_roles
+from tabverdict.table.raw import Source, plain_array
+from tabverdict.table.roles import Request, Roles, assign_roles
 from tabverdict.table.sample import Sample, draw_sample
 from tabverdict.table.schema import Column, ColumnType, Files, ReadOptions, Schema, Target
 from tabverdict.table.validation import names_needed_in_test
@@ -39,17 +39,32 @@ class Proposal:
     likely_entities: list[str]
 
 
-def propose(path: Path, files: Files, request: Request) -> Proposal:
+@dataclass(frozen=True)
+class Outline:
+    """A table whose header agrees with the request. No row has been read yet."""
+
+    path: Path
+    request: Request
+    options: ReadOptions
+    source: Source
+    roles: Roles
+
+
+def read_outline(path: Path, request: Request) -> Outline:
     reading = {k[5:]: v for k, v in request.overrides.items() if k.startswith("read.")}
     options = check(ReadOptions, reading, "--set read")
     source = open_table(path, options, options.names or [request.target])
-    roles = assign_roles(request, source.names, path)
+    return Outline(path, request, options, source, assign_roles(request, source.names, path))
+
+
+def propose(outline: Outline, files: Files) -> Proposal:
+    path, request, source, roles = outline.path, outline.request, outline.source, outline.roles
     sample = draw_sample(raw_batches(source, source.names, path), roles.target)
     if sample is None:
         raise InputError(f"{path} has a header but no rows.")
     evidence = _gather_evidence(sample)
     kinds = roles.forced_types(evidence, request.task)
-    options, inferred = _infer_columns(sample, evidence, options, kinds)
+    options, inferred = _infer_columns(sample, evidence, outline.options, kinds)
     columns, time = roles.applied(inferred, evidence)
 
     column = columns[roles.target]

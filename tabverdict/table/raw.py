@@ -1,8 +1,10 @@
 """A *raw table* holds a file's cells as they were written: as text, or in their own types."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +43,15 @@ def batch_rows(width: int) -> int:
     return min(max(_BATCH_CELLS // max(width, 1), 4096), 65_536)
 
 
+def read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Parse the next table on another core while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = pool.submit(next, tables, None)
+            yield table
+
+
 def positional_table(columns: Sequence[Any]) -> pa.Table:
     return pa.table(list(columns), names=[str(i) for i in range(len(columns))])
 
@@ -48,8 +59,8 @@ def positional_table(columns: Sequence[Any]) -> pa.Table:
 def cells_array(cells: Sequence[object]) -> pa.Array:
     """Python values as one array. A mixture becomes text, so that no value is altered."""
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {str} or kinds <= {int, float}:
-        with suppress(OverflowError, pa.ArrowInvalid, UnicodeEncodeError):
+    if kinds <= {str} or kinds <= {int, float} or kinds == {Decimal}:
+        with suppress(OverflowError, TypeError, pa.ArrowInvalid, UnicodeEncodeError):
             return pa.array(cells, None if kinds else pa.string())
     return pa.array([spell(cell).encode(errors="replace") for cell in cells], pa.string())
 

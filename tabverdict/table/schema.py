@@ -116,7 +116,7 @@ class Column(Document):
     role: Role = "feature"
     available: bool | None = None
     """Is the value known at prediction time? None means that nobody has reviewed it."""
-    missing: list[float | Text] = []
+    missing: list[Text] = []
     """Cell values that stand for missing."""
     required: bool = False
     unique: bool = False

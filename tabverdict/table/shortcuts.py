@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Bools, Floats
-from tabverdict.table.cells import missing_numbers
+from tabverdict.table.cells import TRUTHS, missing_numbers
+from tabverdict.table.limits import MAX_CELL_CHARACTERS
 from tabverdict.table.schema import Column, ReadOptions
+from tabverdict.table.spelling import token
 
 _PROBE = 64
 
@@ -32,6 +34,26 @@ def read_in_bulk(cells: pa.Array, column: Column, options: ReadOptions) -> tuple
     return values, pending
 
 
+def plain_ids(cells: pa.Array, column: Column) -> pa.Array | None:
+    """A varied category whose cells all mean what they say. Few values are quicker one by one."""
+    if column.type != "category" or column.digits or len(cells) < 16 * _PROBE:
+        return None
+    if not (pa.types.is_integer(cells.type) or pa.types.is_string(cells.type)):
+        return None
+    if len(pc.unique(cells[: 4 * _PROBE])) < 2 * _PROBE:
+        return None
+    texts = cells.cast(pa.string()).fill_null("")
+    if pa.types.is_string(cells.type):
+        plain = pc.all(pc.match_substring_regex(texts, r"^[\w@:/-]*$")).as_py()
+        if not plain or pc.max(pc.binary_length(texts)).as_py() > MAX_CELL_CHARACTERS:
+            return None
+        if pc.any(pc.is_in(pc.ascii_lower(texts), pa.array(list(TRUTHS)))).as_py():
+            return None
+    if column.missing:
+        texts = pc.if_else(pc.is_in(texts, pa.array(list(map(token, column.missing)))), "", texts)
+    return texts
+
+
 def _floats(cells: pa.Array) -> Floats:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -50,6 +72,8 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
 def _numbers(cells: pa.Array, decimal: str) -> Floats | None:
     if _is_numeric(cells.type):
         return _floats(cells)
+    if pa.types.is_decimal(cells.type):
+        return _floats(cells.cast(pa.string()))  # A direct cast may be off in the last digit.
     if not pa.types.is_string(cells.type):
         return None
     if decimal == "." and (numbers := _cast(cells, pa.float64())) is not None:

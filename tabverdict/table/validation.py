@@ -35,7 +35,7 @@ class Validated:
 
 def validate(schema: Schema, folder: Path, memory: int) -> Validated:
     """`folder` holds the schema's files, and `memory` is how many bytes the machine has."""
-    if not schema.features:
+    if not (features := schema.features):
         raise InputError("data/schema.yaml leaves no feature: give a column the role feature.")
     path = folder / schema.files.table
     table, read, skipped = _read_valid(path, schema, memory, is_test=False)
@@ -45,7 +45,8 @@ def validate(schema: Schema, folder: Path, memory: int) -> Validated:
         test, more, blank = _read_valid(folder / schema.files.test, schema, memory, is_test=True)
         read, skipped = read + more, skipped + blank
     for name, column in schema.columns.items():
-        if column.type == "category" and column.role != "target" and not column.keep_case:
+        compared = name in features or name == schema.entity or column.segment
+        if column.type == "category" and compared and not column.keep_case:
             table, test = _unify_case(name, table, test)
     used = len(table) + (0 if test is None else len(test))
     counts = RowCounts(read=read, unlabelled=read - used, used=used, skipped=skipped)
@@ -162,7 +163,8 @@ def _unify_case(
     """Give each category the spelling that it most often has in `table`."""
     tables = [table] if test is None else [table, test]
     spellings = pc.unique(pa.chunked_array([c for t in tables for c in t[name].chunks]))
-    if len(pc.unique(pc.utf8_lower(spellings))) == len(spellings):
+    lowered = pc.utf8_lower(spellings)
+    if lowered.equals(spellings) or len(pc.unique(lowered)) == len(spellings):
         return table, test
     counted = pc.value_counts(table[name])
     counts = Counter(dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True)))

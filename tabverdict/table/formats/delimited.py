@@ -23,7 +23,7 @@ from tabverdict.table.formats.grid import (
     row_tables,
 )
 from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_CHARACTERS
-from tabverdict.table.raw import Batch, Source, batch_rows
+from tabverdict.table.raw import Batch, Source, batch_rows, read_ahead
 from tabverdict.table.schema import ReadOptions
 from tabverdict.table.spelling import TOO_LONG
 
@@ -128,7 +128,9 @@ class _Layout:
         return cls(path, options.encoding, separator, header, width, fit, regular)
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        return data_batches(self._tables(), self.header, positions, self.keeps_bare_rows)
+        return data_batches(
+            read_ahead(self._tables()), self.header, positions, self.keeps_bare_rows
+        )
 
     def _tables(self) -> Iterator[pa.Table]:
         """Arrow reads for as long as the file is regular, and the `csv` module reads the rest.
@@ -161,9 +163,7 @@ class _Layout:
                 pyarrow.csv.ReadOptions(
                     column_names=names, skip_rows=self.header.rows, block_size=block
                 ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     null_values=[""],
@@ -229,4 +229,6 @@ def _blank_at_the_end(
 def _needs_care(cells: pa.ChunkedArray) -> bool:
     """A line break within a cell may be a stray quote's doing; ` "a"` is a quoted cell."""
     contents = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
-    return any(b"\n" in text or b"\r" in text or b' "' in text for text in contents)
+    return any(
+        b"\n" in text or b"\r" in text or (b'"' in text and b' "' in text) for text in contents
+    )
