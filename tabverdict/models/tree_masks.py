@@ -7,6 +7,7 @@ ANDing the rows of all features leaves one bit in each tree. This is the idea of
 
 import math
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -85,9 +86,9 @@ class LeafMasks:
         for number, group in enumerate(self.groups):
             table = _add_joint_table(graph, [self._table(feature, subtrees) for feature in group])
             opened.append(graph.op("Gather", table, graph.op("Gather", rows, ints(number))))
-            if number:
-                opened = [graph.op("BitwiseAnd", *opened)]
-        return self._add_leaf_sums(graph, opened[0])
+        # onnxruntime computes a node's later input first. With the ANDs listed after all the
+        # gathers, it therefore uses each gather at once, and does not hold them all in memory.
+        return self._add_leaf_sums(graph, reduce(partial(graph.op, "BitwiseAnd"), opened))
 
     def _feature(self, column: int, nodes: Ints) -> _Feature:
         if nodes[0] not in self._members:
