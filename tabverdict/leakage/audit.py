@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from tabverdict.errors import InputError, suggest
+from tabverdict.leakage.checks.calendar import timestamp_beside_calendar
 from tabverdict.leakage.checks.certainty import value_gives_class
 from tabverdict.leakage.checks.formula import target_is_formula
 from tabverdict.leakage.checks.giveaway import column_gives_target, missingness_gives_target
@@ -26,6 +27,7 @@ COLUMN_CHECKS = (
     target_is_formula,
     whole_history_aggregate,
     timestamp_after_prediction,
+    timestamp_beside_calendar,
     id_predicts_target,
     missingness_gives_target,
     column_gives_target,

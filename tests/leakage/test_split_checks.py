@@ -62,6 +62,17 @@ def test_a_later_timestamp_blocks_when_its_delay_tells_the_outcome(rng):
     assert verdicts(result, "joined") == verdicts(result, "noon") == {}
 
 
+def test_a_timestamp_is_held_against_an_undeclared_date_in_pieces(rng):
+    table = honest(rng)
+    arrival = np.datetime64("2023-01-01") + rng.integers(0, 700, 3000)
+    for name, code in {"stay_year": "%Y", "stay_month": "%B", "stay_day_of_month": "%d"}.items():
+        table[name] = [day.strftime(code) for day in arrival.tolist()]
+    days = np.where(table["y"] == 1, -rng.integers(0, 60, 3000), rng.integers(1, 9, 3000))
+    table["status_date"] = DAY * (arrival.astype(int) + days)
+    result = run_audit(table, declared={"status_date": {"type": "time"}})
+    assert verdicts(result, "status_date") == {"timestamp_after_prediction": "block"}
+
+
 def test_a_rate_that_falls_away_at_the_end_suggests_immature_labels(rng):
     table = dated(rng, 8000)
     assert verdicts(run_audit(table, time="day", declared=DATED), "day") == {

@@ -14,7 +14,8 @@ MOST_PAIRS = 2_000
 MOST_KEYS = 24
 LARGEST_ENTITY = 0.2
 KEY_WORDS = (
-    "id|key|nbr|uuid|subject|patient|user|customer|client|account|member|person|device|session"
+    "id|key|nbr|uuid|subject|patient|user|customer|client|account|member|person|device|session|"
+    "household|ticket|student|employee|driver|vehicle|machine|participant|merchant|store"
 )
 KEY_NAME = re.compile(rf"(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:{KEY_WORDS})[\W_]*$")
 

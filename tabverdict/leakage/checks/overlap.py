@@ -27,8 +27,8 @@ def duplicate_rows(study: Study) -> Iterator[Finding]:
     remedy = "Remove the copies from the table, unless they are separate cases."
     if split.duplicates_together:
         message = (
-            f"{split.duplicates_together:,} rows repeat another in every column that models see. "
-            "The split keeps each with its original."
+            f"Of the rows, {split.duplicates_together:,} match an earlier one in every column that "
+            "models see. The split keeps each with its original."
         )
         yield finding("info", message, remedy)
     if split.duplicates_apart:
