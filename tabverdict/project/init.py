@@ -167,7 +167,8 @@ def _lay_tables(project: Scaffold, places: Mapping[Path, Path]) -> list[Path]:
                 inside = source.resolve().relative_to(project.folder).as_posix()
                 originals.append("/" + re.sub(r"[][*?\\]", r"\\\g<0>", inside))
     lists = {
-        Path(".gitignore"): [*_template("gitignore").splitlines(), *originals],
+        # Many repositories ignore data/ whole, which would hide the schema and DVC's pointers.
+        Path(".gitignore"): [*_template("gitignore").splitlines(), f"!/{DATA}/", *originals],
         Path(".dvcignore"): _template("dvcignore").splitlines(),
         # Converted line ends would change the hashes in dvc.lock.
         Path(".gitattributes"): [f"/{DATA}/** -text", "/reports/*.json -text"],

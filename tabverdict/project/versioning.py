@@ -41,7 +41,7 @@ def track_tables(project: Scaffold, tables: Sequence[Path]) -> list[Path]:
     folder = project.folder
     is_new = not (folder / ".dvc").exists()
     pointers = [Path(f"{table}.dvc") for table in tables]
-    for name in (".dvc", *pointers):
+    for name in (Path(".dvc"), *pointers):
         project.claim(name)
     logging.getLogger("dvc").setLevel(logging.ERROR)  # Its advice is for people who ran it.
     try:

@@ -12,14 +12,12 @@ from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
 from tabverdict.runtime.output import check_output, write_tables
 from tabverdict.table.coerce import read_cells
-from tabverdict.table.faults import summary
+from tabverdict.table.faults import setting_remedy, summary
 from tabverdict.table.load import open_table, raw_batches, settled_batches
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
 from tabverdict.table.raw import Batch, leave_pandas_unloaded, text_array
 from tabverdict.table.schema import ReadOptions
-
-_REMEDY = "Mend or empty those cells. A setting is given as in --set read.date_order=dmy"
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class BatchScorer:
     def score(self, batch: Batch, options: ReadOptions, source: object) -> pa.Table:
         typed, faults = read_cells(batch.cells, batch.rows, self.model.card.columns, options)
         if faults:
-            raise InputError(summary(source, faults, _REMEDY))
+            raise InputError(
+                summary(source, faults, setting_remedy(faults) or "Mend or empty those cells.")
+            )
         predictions = self.model.predict_typed(typed, self.explain)
         kept = {name: batch.cells[name] for name in self.keep}
         return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))

@@ -115,7 +115,11 @@ def _calendar_day(match: re.Match[str], order: str | None) -> tuple[int, int, in
         year, month, day = (third, second, first) if day_first else (third, first, second)
     else:
         year, month, day = (third, second, first) if first.isdigit() else (third, first, second)
-    return _full_year(int(year)), MONTHS.get(month) or int(month), int(day)
+    return (
+        _full_year(int(year)) if len(year) == 2 else int(year),
+        MONTHS.get(month) or int(month),
+        int(day),
+    )
 
 
 def _needs_order(first: str, second: str) -> bool:

@@ -19,6 +19,7 @@ from tabverdict.table.shortcuts import read_in_bulk
 from tabverdict.table.spelling import spell, tidy
 
 _VALUES_READ = 500
+_NESTED_READ = 100
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Evidence:
 
     @cached_property
     def _counted(self) -> tuple[list[object], Ints]:
-        values, positions = distinct_cells(self.cells)
+        nested = pa.types.is_nested(self.cells.type)  # Python is slow to unpack these.
+        cells = self.cells.drop_null()[:_NESTED_READ] if nested else self.cells
+        values, positions = distinct_cells(cells)
         return values, np.bincount(positions, minlength=len(values))
 
     @cached_property

@@ -38,6 +38,17 @@ def merged(faults: Iterable[Fault]) -> list[Fault]:
     return list(kinds.values())
 
 
+def setting_remedy(faults: Iterable[Fault]) -> str:
+    """For a command line, where a fault names a setting."""
+    problems = " ".join(fault.problem for fault in faults)
+    choices = {"read.date_order": ("dmy", "mdy"), "read.decimal": (",", ".")}
+    return " ".join(
+        f"Mend the cells, or add --set {key}={first} or --set {key}={second}"
+        for key, (first, second) in choices.items()
+        if key in problems
+    )
+
+
 def summary(source: object, faults: Iterable[Fault], remedy: str = "") -> str:
     kinds = merged(faults)
     lines = [f"{source} needs mending:"]

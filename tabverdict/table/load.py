@@ -10,9 +10,10 @@ from tabverdict.errors import InputError
 from tabverdict.table.coerce import read_cells
 from tabverdict.table.conventions import settle
 from tabverdict.table.faults import Fault, summary
-from tabverdict.table.formats.delimited import is_gzipped, open_delimited
+from tabverdict.table.formats.delimited import open_delimited
 from tabverdict.table.formats.json_lines import open_json_lines
 from tabverdict.table.formats.parquet_files import open_parquet
+from tabverdict.table.formats.text import is_gzipped
 from tabverdict.table.limits import MAX_COLUMNS
 from tabverdict.table.names import clean_name, locate, raw_names
 from tabverdict.table.raw import Batch, Source
@@ -53,10 +54,6 @@ def open_table(
                 f"while read.names lists {len(given)}."
             )
     return replace(source, names=[clean_name(n) or f"Unnamed: {i}" for i, n in enumerate(names)])
-
-
-def column_names(path: Path, options: ReadOptions, expected: Collection[str] = ()) -> list[str]:
-    return open_table(path, options, expected).names
 
 
 def raw_batches(source: Source, names: Iterable[str], path: Path) -> Iterator[Batch]:

@@ -1,5 +1,6 @@
 """Propose a schema for a table, from its cells and from what the user said about it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +12,7 @@ from tabverdict.errors import InputError
 from tabverdict.table.coerce import read_cells
 from tabverdict.table.conventions import settle
 from tabverdict.table.evidence import Evidence
-from tabverdict.table.faults import summary
+from tabverdict.table.faults import Fault, setting_remedy, summary
 from tabverdict.table.hints import likely_entities, likely_times
 from tabverdict.table.infer import infer_column
 from tabverdict.table.labels import infer_target, infer_task, label_column, label_counts
@@ -22,11 +23,6 @@ from tabverdict.table.roles import Request, Roles, assign_roles
 from tabverdict.table.sample import Sample, draw_sample
 from tabverdict.table.schema import Column, ColumnType, Files, ReadOptions, Schema, Target
 from tabverdict.table.validation import names_needed_in_test
-
-_REMEDY = (
-    "Mend the cells, or add a setting such as --set read.date_order=dmy, --set read.decimal=, "
-    "--set 'columns.NAME.missing=VALUE' or --set columns.NAME.type=category"
-)
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,7 @@ def check_test_table(path: Path, schema: Schema) -> None:
     batches = read_batches(raw_batches(source, names, path), columns, schema.read, schema.target)
     for batch in islice(batches, 1):
         if batch.faults:
-            raise InputError(summary(path, batch.faults, _REMEDY))
+            raise InputError(summary(path, batch.faults, _remedy(batch.faults)))
 
 
 def _gather_evidence(sample: Sample) -> dict[str, Evidence]:
@@ -161,5 +157,15 @@ def _readable(
     }
     if faults := [fault for fault in faults if fault.column not in unused]:
         partial = len(sample.batch.rows) < sample.total_rows
-        raise InputError(summary(f"A sample of {path}" if partial else path, faults, _REMEDY))
+        raise InputError(
+            summary(f"A sample of {path}" if partial else path, faults, _remedy(faults))
+        )
     return columns | {name: Column(type="category", role=columns[name].role) for name in unused}
+
+
+def _remedy(faults: list[Fault]) -> str:
+    missing, category = (
+        shlex.quote(f"columns.{faults[0].column}.{key}")
+        for key in ("missing=VALUE", "type=category")
+    )
+    return setting_remedy(faults) or f"Mend the cells, or add --set {missing} or --set {category}"

@@ -93,7 +93,10 @@ def distinct_cells(cells: pa.Array) -> tuple[list[Any], Ints]:
         return cells.to_pylist(), pa.arange(0, len(cells)).to_numpy()
     values = encoded.dictionary
     quick = pa.types.is_string(values.type)
-    listed = values.to_numpy(zero_copy_only=False).tolist() if quick else values.to_pylist()
+    try:
+        listed = values.to_numpy(zero_copy_only=False).tolist() if quick else values.to_pylist()
+    except (OverflowError, ValueError):  # A date outside the years that Python has.
+        listed = values.cast(pa.string()).to_pylist()
     return listed, encoded.indices.to_numpy()
 
 

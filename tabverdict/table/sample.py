@@ -12,6 +12,7 @@ from tabverdict.table.raw import Batch, distinct_cells, plain_array, text_array
 from tabverdict.table.spelling import spell
 
 _SAMPLE_CELLS = 1_000_000
+_SAMPLE_BYTES = 2**25
 _FEWEST_ROWS = 4_000
 # Room for several spellings of each class.
 _MOST_LABELS = 4 * MAX_CLASSES
@@ -41,7 +42,8 @@ def draw_sample(batches: Iterable[Batch], target: str) -> Sample | None:
         draws = np.concatenate([draws, fresh[fresh < bar]])
         if kept:
             cells, rows = _stacked(kept.cells, cells), np.concatenate([kept.rows, rows])
-        size = max(_SAMPLE_CELLS // cells.num_columns, _FEWEST_ROWS)
+        affordable = _SAMPLE_BYTES * len(batch.rows) // max(batch.cells.nbytes, 1)
+        size = max(min(_SAMPLE_CELLS // cells.num_columns, affordable), _FEWEST_ROWS)
         if len(draws) > 2 * size:
             bar = np.partition(draws, size)[size]
             cells, rows, draws = cells.filter(draws < bar), rows[draws < bar], draws[draws < bar]

@@ -55,6 +55,13 @@ class Files(Document):
     table: str
     test: str | None = None
 
+    @field_validator("table", "test")
+    @classmethod
+    def _lies_in_the_folder(cls, name: str | None) -> str | None:
+        if name is not None and (Path(name).is_absolute() or ".." in Path(name).parts):
+            raise ValueError("must lie in the schema's folder, where DVC notices its changes")
+        return name
+
 
 class ReadOptions(Document):
     names: list[Text] | None = None
@@ -78,7 +85,7 @@ class ReadOptions(Document):
 class Target(Document):
     column: Text
     task: Kind
-    labels: list[Label] = Field([], max_length=MAX_CLASSES)
+    labels: list[Label] = Field(default=[], max_length=MAX_CLASSES)
     positive: Label | None = None
 
     @model_validator(mode="after")
@@ -106,9 +113,9 @@ class Encoding(Document):
     """How the networks see one column. Whatever is unset follows `features` in params.yaml."""
 
     scaling: Literal["robust", "standard", "none"] | None = None
-    bins: int | None = Field(None, ge=2, le=1024)
-    max_tokens: int | None = Field(None, ge=1)
-    embedding: int | None = Field(None, ge=1, le=256)
+    bins: int | None = Field(default=None, ge=2, le=1024)
+    max_tokens: int | None = Field(default=None, ge=1)
+    embedding: int | None = Field(default=None, ge=1, le=256)
 
 
 class Column(Document):
@@ -125,15 +132,15 @@ class Column(Document):
     unit: str | None = None
     """Text such as $ or kg that may stand before or after a number."""
     allowed: list[Text] | None = None
-    digits: int | None = Field(None, ge=1, le=100)
+    digits: int | None = Field(default=None, ge=1, le=100)
     """The length of a code of digits, to which leading zeros are restored."""
     keep_case: bool = False
     """Categories that differ only in letter case are different categories."""
     zone: str | None = None
     """The IANA zone in which times without an offset are read and calendar parts are taken."""
-    parts: list[Text] | None = Field(None, min_length=2, max_length=4)
+    parts: list[Text] | None = Field(default=None, min_length=2, max_length=4)
     """Year, month and perhaps day and hour columns from which this time is assembled."""
-    size: int | None = Field(None, ge=1, le=MAX_VECTOR_SIZE)
+    size: int | None = Field(default=None, ge=1, le=MAX_VECTOR_SIZE)
     """The length of a vector."""
     segment: bool = False
     monotone: Literal["increasing", "decreasing"] | None = None

@@ -13,6 +13,7 @@ from tabverdict.table.schema import Column, ReadOptions
 from tabverdict.table.spelling import token
 
 _PROBE = 64
+_YEAR_ONE = -62_135_596_800
 
 
 def read_in_bulk(cells: pa.Array, column: Column, options: ReadOptions) -> tuple[Floats, Bools]:
@@ -93,7 +94,10 @@ def _times(cells: pa.Array, zone: str | None) -> Floats | None:
             moments = _cast(cells, pa.timestamp("us", "UTC"))
         if moments is None and not zone:
             moments = _cast(cells, pa.timestamp("us"))
-    return None if moments is None else _floats(moments.cast(pa.int64())) / 1e6
+    if moments is None:
+        return None
+    seconds = _floats(moments.cast(pa.int64())) / 1e6
+    return np.where(seconds < _YEAR_ONE, np.nan, seconds)
 
 
 def is_number_list(kind: pa.DataType) -> bool:

@@ -66,7 +66,8 @@ def token(cell: object) -> str:
     text = tidy(cell if type(cell) is str else spell(cell))
     last = text[-1:]
     if last == "'" and text[0] == "'" and len(text) > 1:
-        return token(text.strip("'"))
+        text = text.strip("' ")
+        last = text[-1:]
     if last == "0" and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
         return whole[1]
     if last in "eE" and text.lower() in ("true", "false"):

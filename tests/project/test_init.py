@@ -33,7 +33,7 @@ def contents():
 def start_repository():
     git("init", "-q")
     Path("README").write_text("Mine")
-    Path(".gitignore").write_text("*.log")
+    Path(".gitignore").write_text("data/")
     git("add", "README", ".gitignore")
     git("commit", "-qm", "Begin")
 
@@ -83,7 +83,7 @@ def test_in_an_existing_repository_it_commits_only_its_own_files():
     git("add", "README")
     assert init() == 0
     assert git("status", "--porcelain") == ["M  README"]
-    assert Path(".gitignore").read_text().startswith("*.log\n")
+    assert Path(".gitignore").read_text().startswith("data/\n")
 
 
 def test_a_table_already_in_the_data_folder_stays_there():
@@ -118,6 +118,7 @@ def test_awkward_names_and_labels_survive_the_schema_file():
     ("options", "cause"),
     [
         (["--target", "outcom"], "Did you mean 'outcome'"),
+        (["--target", "yes"], "no column 'yes'"),
         (["--exclude", "amont"], "Did you mean 'amount'"),
         (["--time", "plan"], "not a date"),
         (["--set", "model.n_ensemble=3"], "model.n_ensemble: unknown key"),

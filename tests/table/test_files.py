@@ -189,6 +189,14 @@ def test_two_sheets_of_the_same_table_need_choosing_between(tmp_path):
     assert proposal_for(path, "read.sheet=old").rows == 12
 
 
+def test_a_sheet_with_a_stray_cell_far_away_is_refused_before_it_is_loaded(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "y", 1
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="reaches XFD1000000"):
+        proposal_for(tmp_path / "t.xlsx")
+
+
 REFUSED = {
     "empty": ("t.csv", "", "is empty"),
     "header only": ("t.csv", as_csv([]), "no rows"),

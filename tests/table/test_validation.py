@@ -121,6 +121,7 @@ def test_a_table_too_large_for_memory_is_refused_with_the_estimate(tmp_path):
         ("time", "c", "time: 'c' must have type time or number"),
         ("entity", "y", "entity: 'y' is the target"),
         ("crosses", [["c", "x"]], "crosses: .* type category"),
+        ("files.table", "../table.csv", "files.table: must lie in the schema's folder"),
         ("read.encoding", "klingon", "read.encoding: unknown encoding"),
     ],
 )

@@ -1,10 +1,8 @@
 """CSV and its kin, gzipped or not. Every cell is read as text, so that none is altered."""
 
 import csv
-import gzip
-import zlib
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
@@ -22,7 +20,8 @@ from tabverdict.table.formats.grid import (
     find_header,
     row_tables,
 )
-from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_LINE_CHARACTERS
+from tabverdict.table.formats.text import estimated_lines, is_gzipped, text_lines
+from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from tabverdict.table.raw import Batch, Source, batch_rows, read_ahead
 from tabverdict.table.schema import ReadOptions
 from tabverdict.table.spelling import TOO_LONG
@@ -30,29 +29,6 @@ from tabverdict.table.spelling import TOO_LONG
 # Where several fit equally, the earlier wins: commas also occur within numbers and text.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _HEAD_CHARACTERS = 1_000_000
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def text_lines(path: Path, encoding: str | None) -> Generator[str, None, None]:
-    opener = gzip.open if is_gzipped(path) else open
-    try:
-        with opener(path, "rt", encoding=encoding or "utf-8-sig", newline="") as file:
-            while line := file.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{path} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters."
-                    )
-                yield line
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
-            "as in read.encoding=cp1252 or utf-16."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}") from None
 
 
 def open_delimited(
@@ -67,10 +43,9 @@ def open_delimited(
     # and leaving it out would shift every later prediction.
     if layout.width == 1 or (for_scoring and layout.width <= len(expected)):
         layout = replace(layout, keeps_bare_rows=True)
-    size = len("".join(lines[1:]).encode()) / max(len(lines) - 1, 1)
     # Lines are rows only when no cell spans several.
-    countable = not is_gzipped(path) and size and layout.regular
-    return Source(names, layout.batches, int(path.stat().st_size / size) if countable else None)
+    countable = layout.regular and not is_gzipped(path)
+    return Source(names, layout.batches, estimated_lines(path) if countable else None)
 
 
 def _head_lines(path: Path, encoding: str | None) -> list[str]:

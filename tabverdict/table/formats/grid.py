@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Bools
 from tabverdict.table.names import clean_name, folded
+from tabverdict.table.numerals import with_mark
 from tabverdict.table.raw import Batch, batch_rows, cells_array, positional_table, text_array
 from tabverdict.table.spelling import spell
 
@@ -53,6 +54,10 @@ def find_header(head: Sequence[Row], expected: Collection[str], named: bool) -> 
     best = max(matches, key=matches.__getitem__, default=None)
     if best is None or (named and 2 * matches[best] <= len(wanted)):
         return Header([], 0, 0)
+    # A name that the user got wrong may be some cell's value, in a row that is plainly data.
+    if not named and any(map(_is_number, head[best])) and len(wanted) == 1:
+        above = (i for i in matches if i < best and counts[i] >= counts[best])
+        best = next((i for i in above if not any(map(_is_number, head[i]))), best)
     # A row of group names, or a line such as "Target, churn", may lie above the real header.
     for i in range(best + 1, len(head)):
         if (
@@ -63,6 +68,10 @@ def find_header(head: Sequence[Row], expected: Collection[str], named: bool) -> 
             best = i
             break
     return Header([spell(cell) for cell in head[best]], best + 1, matches[best])
+
+
+def _is_number(cell: object) -> bool:
+    return with_mark(spell(cell).strip(), ".") is not None
 
 
 def row_tables(rows: Iterable[Row], width: int) -> Iterator[pa.Table]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tabverdict.errors import InputError
-from tabverdict.table.formats.delimited import text_lines
+from tabverdict.table.formats.text import text_lines
 from tabverdict.table.limits import MAX_COLUMNS
 from tabverdict.table.raw import Batch, Source, batch_rows, cells_array, positional_table
 from tabverdict.table.schema import ReadOptions

@@ -14,6 +14,7 @@ from tabverdict.errors import InputError
 from tabverdict.table.raw import Batch, Source, batch_rows, positional_table
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_BATCH_BYTES = 2**25
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -65,7 +66,8 @@ def _tables(file: Path, wanted: list[str], constants: dict[str, str | None]) -> 
     with _opened(file) as parquet:
         stored = set(parquet.schema_arrow.names)
         columns = [name for name in wanted if name in stored]
-        for cells in parquet.iter_batches(batch_rows(len(wanted)), columns=columns):
+        rows = min(batch_rows(len(wanted)), _rows_in_a_batch(parquet.metadata))
+        for cells in parquet.iter_batches(rows, columns=columns):
             yield positional_table(
                 [
                     cells[name]
@@ -74,6 +76,12 @@ def _tables(file: Path, wanted: list[str], constants: dict[str, str | None]) -> 
                     for name in wanted
                 ]
             )
+
+
+def _rows_in_a_batch(metadata: pq.FileMetaData) -> int:
+    """Fewer where rows hold long texts or vectors."""
+    size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+    return max(_BATCH_BYTES * metadata.num_rows // max(size, 1), 256)
 
 
 @contextmanager
