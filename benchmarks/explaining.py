@@ -31,10 +31,10 @@ def measure(path: Path, frame: pd.DataFrame) -> str:
     model = tabverdict.load(path, threads=1)
     row, columns = frame.iloc[0].to_dict(), model.card.columns
     one = median_ms(lambda: model.predict_one(row, explain=REASONS), 30)
-    batch = median_ms(lambda: model.predict(frame, explain=REASONS), 3)
     text = model.scorer.session.get_modelmeta().custom_metadata_map.get(LIGHTGBM_KEY)
     if text is None:
-        return f"| {path.stem} | {one:.2f} | {batch:,.0f} | | |"
+        return f"| {path.stem} | {one:.2f} | | | |"
+    batch = median_ms(lambda: model.predict(frame, explain=REASONS), 3)
     typed = coerce_table(frame_table(frame, columns), columns, model.card.read, "the table")
     (features,) = model.scorer.run(pack(typed, columns), ["tree_features"])
     booster = lightgbm.Booster(model_str=text)
@@ -46,7 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="CSV or Parquet")
     parser.add_argument("models", type=Path, nargs="+")
-    parser.add_argument("--rows", type=int, default=500)
+    parser.add_argument("--rows", type=int, default=5_000)
     options = parser.parse_args()
     read = pd.read_parquet if options.table.suffix == ".parquet" else pd.read_csv
     frame = read(options.table).head(options.rows)

@@ -44,9 +44,14 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
         alerts += [x for x in found if x.code != "missing" or name not in explained]
 
     score, found = compare_scores(model.task, reference, predictions, test)
-    if found and any(column.type == "time" for column in card.columns.values()):
+    clocks = [
+        name
+        for name, column in card.columns.items()
+        if column.type in ("time", "number") and reference.columns[name].histogram is None
+    ]
+    if found and clocks:
         # A batch covers a few days where training covered many. That alone is not drift.
-        undated, _ = _score(model, _with_training_dates(model, sample.typed))
+        undated, _ = _score(model, _with_training_dates(model, sample.typed, clocks))
         found = found if compare_scores(model.task, reference, undated, test)[1] else []
     alerts += found
 
@@ -108,11 +113,11 @@ def _score(model: Model, typed: pa.Table) -> tuple[Floats, dict[str, int]]:
     return predictions, dict(zip(categories, counts, strict=True))
 
 
-def _with_training_dates(model: Model, typed: pa.Table) -> pa.Table:
+def _with_training_dates(model: Model, typed: pa.Table, clocks: list[str]) -> pa.Table:
     numbers = stored_feeds(model.card.background)[NUMBERS]
     drawn = np.random.default_rng(SEED).integers(len(numbers), size=len(typed))
     for position, name in enumerate(input_layout(model.card.columns)[NUMBERS]):
-        if model.card.columns[name].type == "time":
+        if name in clocks:
             index = typed.column_names.index(name)
             typed = typed.set_column(index, name, pa.array(numbers[drawn, position]))
     return typed

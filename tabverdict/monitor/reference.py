@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats
+from tabverdict.monitor.clocks import clock_columns
 from tabverdict.monitor.distributions import (
     folded,
     histogram,
@@ -37,11 +38,12 @@ def complete_card(
     target: Floats,
     threads: int,
     entity: str | None = None,
+    time: str | None = None,
 ) -> Card:
     """`rows` is a typed sample of the development rows, in their order.
 
-    `predictions` and `target` are calibrated held-out ones for those rows. `entity` names the
-    column whose values the split keeps apart, and in which new values are therefore expected.
+    `predictions` and `target` are calibrated held-out ones for those rows. `entity` and `time`
+    name the columns that the split follows, in which new values are therefore expected.
     """
     generator = np.random.default_rng(SEED)
     scorer = Scorer(open_session(graph, 1), card.columns, threads)
@@ -60,7 +62,7 @@ def complete_card(
     ]
     reference = Reference(
         rows=len(rows),
-        columns=_column_references(card.columns, scorer, rows, entity),
+        columns=_column_references(card.columns, scorer, rows, entity, time),
         scores=scores,
         performance=measure_performance(task, predictions, target, scores),
     )
@@ -75,19 +77,22 @@ def complete_card(
 
 
 def _column_references(
-    columns: Mapping[str, Column], scorer: Scorer, rows: pa.Table, entity: str | None
+    columns: Mapping[str, Column],
+    scorer: Scorer,
+    rows: pa.Table,
+    entity: str | None,
+    time: str | None,
 ) -> dict[str, ColumnReference]:
     counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
     rarest_known = _rarest_known(columns, scorer, counts)
-    calendar = {part for column in columns.values() for part in column.parts or []}
+    clocks = clock_columns(columns, rows, time)
     references = {}
     for name, column in columns.items():
         if column.type != "category":
-            moves_on = column.type == "time" or name in calendar
-            references[name] = _magnitude_reference(rows, name, column, moves_on)
+            references[name] = _magnitude_reference(rows, name, column, name in clocks)
             continue
         missing = counts[name].pop("", 0)
-        if name == entity or name in calendar:
+        if name == entity or name in clocks:
             references[name] = ColumnReference(missing=missing, unknown=len(rows) - missing)
             continue
         levels = sorted(folded(counts[name], column).items(), key=lambda item: -item[1])

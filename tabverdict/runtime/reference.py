@@ -12,7 +12,10 @@ class Histogram(Document):
 class ColumnReference(Document):
     missing: int
     histogram: Histogram | None = None
-    """Of the numbers, the lengths of texts, or the vectors' distances from `centre`."""
+    """Of the numbers, the lengths of texts, or the vectors' distances from `centre`.
+
+    A column that moves on with the date has none.
+    """
     typical: float = 0
     """The median size of those that are not zero, which a change of unit multiplies."""
     centre: list[float] = []
