@@ -36,6 +36,8 @@ PAGE = Path("reports/report.html")
 SUMMARY = Path("reports/report.md")
 
 RELEASES = Path("releases")
+RELEASED_MODEL = "model.onnx"
+"""Its name within a release's numbered folder."""
 
 
 def model_file(name: str) -> Path:
