@@ -25,7 +25,6 @@ class Profile(Document):
     costs: dict[str, Cost]
     reliance: dict[str, dict[str, float]]
     """By model, from its file: how much it relies on each raw column."""
-    provenance: dict[str, str]
     packages: dict[str, float]
     """The megabytes of each package that serving installs. All model files need the same."""
     core_hour_usd: float

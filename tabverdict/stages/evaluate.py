@@ -1,0 +1,49 @@
+"""Compare the models on held-out development rows, and name the champion."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tabverdict import workspace
+from tabverdict.files import write_bytes, write_json, write_text
+from tabverdict.leakage.plan import Plan
+from tabverdict.models.records import HeldOut, ModelRecord
+from tabverdict.parquet import read_table
+from tabverdict.table.schema import read_schema
+from tabverdict.verdict.candidates import candidate_folders
+from tabverdict.verdict.costs import Profile
+from tabverdict.verdict.judging import Field, evaluate, tracked_metrics
+from tabverdict.verdict.rows import Rows, judging_metric, needed_columns
+from tabverdict.verdict.scoring import take
+from tabverdict.verdict.slices import divide, sliced_columns
+
+if TYPE_CHECKING:
+    from tabverdict.project.params import Params
+
+
+def run(params: Params) -> None:
+    schema, plan = read_schema(workspace.SCHEMA), Plan.load(workspace.PLAN)
+    metric = judging_metric(params.verdict, params.decision, schema)
+    scored = plan.held[plan.scored]
+    columns = sorted({*needed_columns(schema, params.decision), *sliced_columns(schema)})
+    table = read_table(workspace.DEVELOPMENT, columns).take(scored)
+    groups, times = (None if x is None else x[scored] for x in (plan.groups, plan.times))
+    rows = Rows.of(schema, params.decision, table, groups, times)
+
+    models = candidate_folders(params.roster)
+    anchors = ["constant", "linear", *(["incumbent"] if schema.column_with("incumbent") else [])]
+    folders = models | {name: workspace.ANCHORS / name for name in anchors}
+    field = Field(
+        records={name: ModelRecord.load(folder) for name, folder in models.items()},
+        costs=Profile.load(workspace.PROFILE).costs,
+        anchors=anchors,
+        load=lambda name: take(HeldOut.load(folders[name]), plan.scored),
+    )
+    evaluation = evaluate(
+        rows, field, divide(schema, table), metric, params.verdict, params.decision, params.seed
+    )
+
+    champion = workspace.model_file(evaluation.ruling.champion)
+    write_bytes(workspace.model_file("champion"), champion.read_bytes())
+    write_text(workspace.EVALUATION, evaluation.model_dump_json())
+    write_json(workspace.METRICS, tracked_metrics(evaluation))

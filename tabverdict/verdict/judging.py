@@ -1,0 +1,152 @@
+"""Judge the models: figures, comparison, ruling, and the evidence that the page shows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabverdict.models.records import HeldOut, ModelRecord
+from tabverdict.models.roster import BASELINE
+from tabverdict.verdict.comparison import compare_estimates
+from tabverdict.verdict.costs import Cost
+from tabverdict.verdict.curves import deciles, decisions, model_curves
+from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Slice
+from tabverdict.verdict.influence import estimate
+from tabverdict.verdict.rows import Rows
+from tabverdict.verdict.ruling import objections_to, rule
+from tabverdict.verdict.scoring import Figures, figures, take
+from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
+from tabverdict.verdict.slices import Division
+from tabverdict.verdict.wording import significant
+
+INCUMBENT = "incumbent"
+
+
+@dataclass(frozen=True)
+class Field:
+    """Everything that is to be judged."""
+
+    records: Mapping[str, ModelRecord]
+    costs: Mapping[str, Cost]
+    anchors: Sequence[str]
+    load: Callable[[str], HeldOut]
+    """A model's or anchor's results on the judged rows.
+
+    They are loaded one at a time, since a million rows of 100 classes take most of a gigabyte.
+    """
+
+
+def evaluate(
+    rows: Rows,
+    field: Field,
+    divisions: Sequence[Division],
+    metric: str,
+    settings: VerdictSettings,
+    decision: DecisionSettings,
+    seed: int,
+) -> Evaluation:
+    found, estimates = {}, {}
+    curves: dict[str, dict[str, Curve]] = {}
+    for name in [*field.records, *field.anchors]:
+        result = field.load(name)
+        found[name] = figures(rows, result, settings.precision)
+        if name in field.records or name == INCUMBENT:
+            estimates[name] = estimate(rows, result, metric)
+        if name in field.records:
+            for kind, curve in model_curves(rows, result).items():
+                curves.setdefault(kind, {})[name] = curve
+        del result
+
+    incumbent = estimates.pop(INCUMBENT, None)
+    comparison = compare_estimates(rows, estimates, metric, settings.confidence)
+    objections = {
+        name: objections_to(record, field.costs[name], settings)
+        for name, record in field.records.items()
+    }
+    ruling = rule(comparison.gains, field.records, objections, settings)
+    over_incumbent = None
+    if incumbent is not None:
+        pair = {BASELINE: incumbent, "champion": estimates[ruling.champion]}
+        over_incumbent = compare_estimates(rows, pair, metric, settings.confidence).gains[
+            "champion"
+        ]
+
+    shown = list(dict.fromkeys([BASELINE, ruling.challenger]))
+    breakdowns = _break_down(rows, field, shown, divisions, settings.precision)
+    champion = field.load(ruling.champion)
+    return Evaluation(
+        settings=settings,
+        decision=decision,
+        seed=seed,
+        seeds=len(estimates[BASELINE].by_seed),
+        rows=len(rows.target),
+        records=dict(field.records),
+        figures=found,
+        comparison=comparison,
+        incumbent=over_incumbent,
+        ruling=ruling,
+        curves=curves,
+        deciles=deciles(rows, champion),
+        confusion=decisions(rows, champion),
+        breakdowns=breakdowns,
+    )
+
+
+def _break_down(
+    rows: Rows, field: Field, models: Sequence[str], divisions: Sequence[Division], precision: float
+) -> list[Breakdown]:
+    results = {name: field.load(name) for name in models} if divisions else {}
+    breakdowns = []
+    for division in divisions:
+        slices = []
+        for label, positions in division.parts:
+            part = rows.take(positions)
+            if not part.weight.any():
+                continue
+            mean = float(np.average(part.target, weights=part.weight))
+            slices.append(
+                Slice(
+                    label=label,
+                    rows=len(positions),
+                    mean_target=None if rows.task.kind == "multiclass" else mean,
+                    figures={
+                        name: figures(part, take(result, positions), precision)
+                        for name, result in results.items()
+                    },
+                )
+            )
+        breakdowns.append(Breakdown(column=division.column, kind=division.kind, slices=slices))
+    return breakdowns
+
+
+def _rounded(number: float | None) -> float | None:
+    """Four decimals, or three digits for a figure as small as an RMSE in tiny units."""
+    if number is None:
+        return None
+    return round(number, 4) + 0.0 if abs(number) >= 0.01 else significant(number, 3)
+
+
+def tracked_metrics(evaluation: Evaluation) -> dict[str, Mapping[str, float | str | None]]:
+    """reports/metrics.json: few enough figures for `dvc exp show` to stay readable."""
+    ruling, metric = evaluation.ruling, evaluation.comparison.metric
+    gain = evaluation.comparison.gains[ruling.challenger]
+
+    def tracked(name: str, found: Figures) -> Figures:
+        if name not in evaluation.records:
+            return {metric: _rounded(found[metric])}
+        at_threshold = ("flagged", "precision", "recall")
+        return {key: _rounded(x) for key, x in found.items() if key not in at_threshold}
+
+    return {
+        "verdict": {
+            "outcome": ruling.outcome,
+            "champion": ruling.champion,
+            "challenger": ruling.challenger,
+            "metric": metric,
+            "gain": _rounded(gain.gain),
+            "gain_low": _rounded(gain.low),
+            "gain_high": _rounded(gain.high),
+            "detectable_gain": _rounded(gain.detectable),
+        },
+        **{name: tracked(name, found) for name, found in evaluation.figures.items()},
+    }

@@ -1,0 +1,83 @@
+"""Divide the judged rows by period and by declared segment."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Floats, Ints
+from tabverdict.leakage.record import time_text
+from tabverdict.table.schema import Schema
+from tabverdict.verdict.resampling import time_blocks
+
+PERIODS = 6
+BANDS = 5
+MOST_LEVELS = 12
+DAY = 86_400
+MISSING = "(missing)"
+
+Parts = list[tuple[str, Ints]]
+"""Each part's label and rows."""
+
+
+@dataclass(frozen=True)
+class Division:
+    column: str
+    kind: Literal["period", "segment"]
+    parts: Parts
+
+
+def sliced_columns(schema: Schema) -> list[str]:
+    """Whatever their role, so that an attribute that no model sees can be audited."""
+    segments = [name for name, x in schema.columns.items() if x.segment and x.type != "vector"]
+    return list(dict.fromkeys(filter(None, [schema.time, *segments])))
+
+
+def divide(schema: Schema, table: pa.Table) -> list[Division]:
+    divisions = []
+    for name in sliced_columns(schema):
+        kind, is_period = schema.columns[name].type, name == schema.time
+        if kind in ("category", "text"):
+            parts = _levels(table[name])
+        else:
+            parts = _ranges(table[name].to_numpy(), kind, PERIODS if is_period else BANDS)
+        divisions.append(Division(name, "period" if is_period else "segment", parts))
+    return divisions
+
+
+def _levels(column: pa.ChunkedArray) -> Parts:
+    encoded = column.combine_chunks().dictionary_encode()
+    codes = encoded.indices.to_numpy()
+    by_size = np.argsort(-np.bincount(codes), kind="stable")
+    parts: Parts = [
+        (encoded.dictionary[code].as_py() or MISSING, np.flatnonzero(codes == code))
+        for code in by_size[:MOST_LEVELS]
+    ]
+    if len(rest := by_size[MOST_LEVELS:]):
+        parts.append((f"({len(rest):,} more)", np.flatnonzero(np.isin(codes, rest))))
+    return parts
+
+
+def _ranges(values: Floats, kind: str, most: int) -> Parts:
+    present = np.flatnonzero(~np.isnan(values))
+    known = values[present]
+    if kind == "time" and len(known) and np.ptp(known) > 3 * most * DAY:
+        known = known // DAY * DAY
+    distinct, bands = np.unique(known, return_inverse=True)
+    if len(distinct) > MOST_LEVELS:
+        bands = time_blocks(known, most)
+
+    def text(value: float) -> str:
+        if kind == "boolean":
+            return "true" if value else "false"
+        return time_text(value, True) if kind == "time" else f"{value:.10g}"
+
+    parts: Parts = []
+    for band in np.unique(bands):
+        inside = bands == band
+        ends = dict.fromkeys([text(known[inside].min()), text(known[inside].max())])
+        parts.append((" to ".join(ends), present[inside]))
+    if len(present) < len(values):
+        parts.append((MISSING, np.flatnonzero(np.isnan(values))))
+    return parts
