@@ -82,3 +82,6 @@ def _split_lines(proposal: Proposal) -> Iterator[str]:
         yield _entry("Likely time", [f"to judge on later rows: --time {shlex.quote(name)}"])
     for name in proposal.likely_entities:
         yield _entry("Likely entity", [f"to judge on unseen ones: --entity {shlex.quote(name)}"])
+    for name in proposal.likely_serials:
+        setting = shlex.quote(f"columns.{name}.type=time")
+        yield _entry("Maybe dates", [f"if these are a spreadsheet's day numbers: --set {setting}"])

@@ -1,4 +1,4 @@
-"""Columns that a split should perhaps follow."""
+"""What the cells suggest but cannot prove, such as columns that a split should follow."""
 
 import re
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ _ENTITY_WORD = re.compile(
     "|shop|site|school|ticket|session|group"
 )
 _FEWEST_ENTITIES = 30
+_SERIAL_OF_2000, _SERIAL_OF_2040 = 36_526, 51_136
 _HINTS = 3
 
 
@@ -34,6 +35,18 @@ def likely_times(evidence: Mapping[str, Evidence], columns: Mapping[str, Column]
     ]
     dates = [n for n, column in columns.items() if column.type == "time" and evidence[n].levels > 2]
     return (spread + dates)[:_HINTS]
+
+
+def likely_serials(evidence: Mapping[str, Evidence], columns: Mapping[str, Column]) -> list[str]:
+    """Numbers that may be dates which a spreadsheet saved without their format."""
+    return [
+        name
+        for name, seen in evidence.items()
+        if columns[name].type == "number"
+        and columns[name].role == "feature"
+        and len(seen.numbers)
+        and _SERIAL_OF_2000 <= seen.numbers.min() < seen.numbers.max() < _SERIAL_OF_2040
+    ][:_HINTS]
 
 
 def likely_entities(evidence: Mapping[str, Evidence], columns: Mapping[str, Column]) -> list[str]:

@@ -13,7 +13,7 @@ from tabverdict.table.coerce import read_cells
 from tabverdict.table.conventions import settle
 from tabverdict.table.evidence import Evidence
 from tabverdict.table.faults import Fault, setting_remedy, summary
-from tabverdict.table.hints import likely_entities, likely_times
+from tabverdict.table.hints import likely_entities, likely_serials, likely_times
 from tabverdict.table.infer import infer_column
 from tabverdict.table.labels import infer_target, infer_task, label_column, label_counts
 from tabverdict.table.load import open_table, raw_batches, read_batches
@@ -33,6 +33,7 @@ class Proposal:
     label_rows: Mapping[str, int]
     likely_times: list[str]
     likely_entities: list[str]
+    likely_serials: list[str]
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def propose(outline: Outline, files: Files) -> Proposal:
         counts if counts and task != "regression" else {},
         [] if time else likely_times(evidence, columns),
         [] if roles.entity else likely_entities(evidence, columns),
+        likely_serials(evidence, columns),
     )
 
 

@@ -202,3 +202,9 @@ def test_likely_times_and_entities_are_offered_and_can_be_used(tmp_path):
 def test_a_period_number_can_be_the_time(tmp_path):
     schema = proposal_for(write_columns(tmp_path, step=range(ROWS)), time="step").schema
     assert schema.features["step"].type == "number"
+
+
+def test_numbers_that_may_be_a_spreadsheets_dates_are_pointed_out(tmp_path):
+    path = write_columns(tmp_path, joined=cycle(45292, 45322), other=MEASURES)
+    assert proposal_for(path).likely_serials == ["joined"]
+    assert validated(path, "columns.joined.type=time").table["joined"][0].as_py() == 1704067200
