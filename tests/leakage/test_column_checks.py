@@ -115,6 +115,7 @@ FORMULAS = {
     "rounded product": ("ab", lambda a, b, c, rate: (a * b).round(2)),
     "ratio": ("ac", lambda a, b, c, rate: 100 * a / c),
     "weighted sum": ("abc", lambda a, b, c, rate: 0.2 * a + 0.3 * b + 0.5 * c),
+    "product plus a fee": ("abc", lambda a, b, c, rate: a * b / 10 + 3 * c),
     "discounted": ("abr", lambda a, b, c, rate: a * b * (1 - rate)),
 }
 
@@ -144,6 +145,12 @@ def test_the_time_between_two_timestamps_blocks(rng, task):
     times = {"planned": {"type": "time"}, "actual": {"type": "time"}}
     (finding,) = run_audit(table, task=task, declared=times).blocking
     assert (finding.code, set(finding.columns)) == ("target_is_formula", {"planned", "actual"})
+
+
+def test_a_sum_of_small_counts_blocks(rng):
+    a, b, c = rng.poisson(0.3, (3, 3000))
+    (finding,) = run_audit({"a": a, "b": b, "c": c, "y": a + b}, task="regression").blocking
+    assert set(finding.columns) == {"a", "b"}
 
 
 def test_a_nearly_linear_target_is_no_formula(rng):
