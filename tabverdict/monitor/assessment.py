@@ -63,6 +63,9 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
         alerts += found
 
     action = next((action for action in ADVICE if any(x.action == action for x in alerts)), None)
+    if action == "mend the feed":
+        # Scores and losses on broken rows say nothing about the model.
+        alerts = [x if x.column else x.model_copy(update={"action": action}) for x in alerts]
     return DriftReport(
         model=model_name,
         table=table_name,

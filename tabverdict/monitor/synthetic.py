@@ -75,7 +75,7 @@ def _texts(sample: list[str], count: int, generator: np.random.Generator) -> Arr
     texts = [WORD.findall(text) for text in sample]
     holders = Counter(word for words in texts for word in set(words))
     common = [word for words in texts for word in words if holders[word] >= MIN_COUNT]
-    lengths = generator.choice([min(len(words), MOST_WORDS) for words in texts], size=(count,))
+    lengths: Array = generator.choice(np.minimum(list(map(len, texts)), MOST_WORDS), count)
     made = [
         " ".join(common[index] for index in generator.integers(len(common), size=length))
         if common

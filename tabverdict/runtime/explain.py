@@ -96,24 +96,32 @@ class ShapleyExplainer:
         self._turn = generator.permuted(np.tile(np.arange(columns), (walks, 1)), axis=1)
         self._turn[1::2] = columns - 1 - self._turn[: walks - 1 : 2]
         position = {name: index for index, name in enumerate(card.columns)}
-        steps = np.arange(columns)[:, None]
-        # For each input, [walks, steps, positions]: whether the explained row's value is in place.
-        self._taken = {
-            feed: self._turn[:, None, [position[name] for name in names]] <= steps
+        self._owners = {
+            feed: np.array([position[name] for name in names])
             for feed, names in input_layout(card.columns).items()
         }
-        cells = sum(mask.size for mask in self._taken.values()) + self._starts.size * columns
-        self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
+        positions = sum(map(len, self._owners.values()))
+        self._steps_at_once = max(1, CELLS_AT_ONCE // (positions + self._starts.shape[1]))
+        self.rows_at_once = max(1, self._steps_at_once // self._turn.size)
 
     def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
-        rows = row_count(feeds)
-        mixed = {}
-        for feed, taken in self._taken.items():
-            cells = np.where(taken, feeds[feed][:, None, None], self._background[feed][:, None])
-            mixed[feed] = cells.reshape(-1, taken.shape[-1])
-        (raw,) = self._scorer.run(mixed, ["raw"])
+        rows, steps = row_count(feeds), np.arange(self._turn.size)
+        # On a very wide table, even one row's walks are too large to score together.
+        parts = np.split(steps, steps[self._steps_at_once :: self._steps_at_once])
+        raw = np.concatenate([self._score_steps(feeds, part) for part in parts], axis=1)
         scores = raw.reshape(rows, *self._turn.shape, -1)[np.arange(rows), :, :, output]
         starts = self._starts.T[output]
         changes = np.diff(scores, prepend=starts[:, :, None])
         effects = np.take_along_axis(changes, self._turn[None], axis=2).mean(axis=1)
         return Attribution(effects, starts.mean(axis=1))
+
+    def _score_steps(self, feeds: Feeds, steps: Ints) -> Floats:
+        """[rows, steps, width]: the raw score after each step, counted through all the walks."""
+        walk, step = np.divmod(steps, self._turn.shape[1])
+        taken = self._turn[walk] <= step[:, None]
+        mixed = {}
+        for feed, owners in self._owners.items():
+            cells = np.where(taken[:, owners], feeds[feed][:, None], self._background[feed][walk])
+            mixed[feed] = cells.reshape(-1, len(owners))
+        (raw,) = self._scorer.run(mixed, ["raw"])
+        return raw.reshape(row_count(feeds), len(steps), -1)

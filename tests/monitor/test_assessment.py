@@ -59,6 +59,7 @@ def test_a_broken_feed_is_caught_and_named(check, rows, change, alert):
     assert alert in found(report)
     assert {column for _, column in found(report)} <= {alert[1], None}
     assert report.action == "mend the feed"
+    assert all(x.action == report.action for x in report.alerts if x.column is None)
 
 
 def test_a_slight_change_or_float32_values_are_no_drift_however_many_rows(check):

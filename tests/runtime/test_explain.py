@@ -56,10 +56,11 @@ def test_a_networks_effects_match_its_known_form(tmp_path):
 
 
 @pytest.mark.parametrize("family", ["trees", "network"])
-def test_a_rows_reasons_do_not_depend_on_its_batch(tmp_path, family):
+def test_a_rows_reasons_do_not_depend_on_its_batch(tmp_path, family, monkeypatch):
     path = write_model(tmp_path / "m.onnx", "multiclass", family)
     batched, single = tabverdict.load(path), tabverdict.load(path)
     batched.explainer.rows_at_once = 7
+    monkeypatch.setattr("tabverdict.runtime.explain.CELLS_AT_ONCE", 1_000)
     alone = [single.predict_one(row, explain=2) for row in FRAME.to_dict("records")]
     pd.testing.assert_frame_equal(pd.DataFrame(alone), batched.predict(FRAME, explain=2))
 

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -94,6 +95,14 @@ def test_the_specification_has_a_working_example_and_a_page_without_outside_link
     page = server.get("/docs").text
     assert "openapi.json" in page
     assert "//" not in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_the_models_columns_on_the_page(server, tmp_path):
+    command = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
+    command += [f"--user-data-dir={tmp_path}", "--virtual-time-budget=5000", "--dump-dom"]
+    page = subprocess.check_output([*command, f"{server.base_url}/docs"], text=True, timeout=120)
+    assert "<td>embedding</td><td>vector</td>" in page
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):
