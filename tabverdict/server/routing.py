@@ -8,9 +8,9 @@ from tabverdict.documents import Document, check, parse_yaml
 from tabverdict.errors import InputError
 from tabverdict.files import write_text
 from tabverdict.runtime.model import Model
+from tabverdict.workspace import RELEASED_MODEL
 
 ROUTING_FILE = "routing.json"
-MODEL_FILE = "model.onnx"
 CHANGES_REMEMBERED = 20
 
 
@@ -34,7 +34,7 @@ class Routing(Document):
 
 def version_files(releases: Path) -> dict[int, Path]:
     """Newest first."""
-    files = [path for path in releases.glob(f"*/{MODEL_FILE}") if path.parent.name.isdecimal()]
+    files = [path for path in releases.glob(f"*/{RELEASED_MODEL}") if path.parent.name.isdecimal()]
     return dict(sorted(((int(path.parent.name), path) for path in files), reverse=True))
 
 
@@ -46,7 +46,7 @@ def read_routing(releases: Path) -> Routing | None:
 
 def no_versions(releases: Path) -> InputError:
     return InputError(
-        f"{releases} holds no <number>/{MODEL_FILE} that loads. `tabverdict release` makes one."
+        f"{releases} holds no <number>/{RELEASED_MODEL} that loads. `tabverdict release` makes one."
     )
 
 

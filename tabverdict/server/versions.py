@@ -8,8 +8,9 @@ from pathlib import Path
 
 from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
-from tabverdict.server.routing import MODEL_FILE, no_versions, read_routing, version_files
+from tabverdict.server.routing import no_versions, read_routing, version_files
 from tabverdict.server.usage import Usage
+from tabverdict.workspace import RELEASED_MODEL
 
 log = logging.getLogger("tabverdict")
 
@@ -91,7 +92,7 @@ class Versions:
         return Deployment(stable)
 
     def _file(self, number: int) -> Path:
-        return version_files(self._source).get(number, self._source / str(number) / MODEL_FILE)
+        return version_files(self._source).get(number, self._source / str(number) / RELEASED_MODEL)
 
     def _newest(self, problems: list[str]) -> Version:
         for path in version_files(self._source).values():
