@@ -1,0 +1,112 @@
+"""`tabverdict release`: freeze the champion, write that down, and only then open the test set."""
+
+import hashlib
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tabverdict import __version__, workspace
+from tabverdict.errors import InputError
+from tabverdict.files import atomic, write_json, write_text
+from tabverdict.project.freshness import up_to_date_pipeline
+from tabverdict.project.ledger import LEDGER, RESULT_FILE, Frozen, Ledger, Opening
+from tabverdict.project.params import read_params
+from tabverdict.project.release_scores import Result, score_test_rows
+from tabverdict.verdict.evaluation import Evaluation
+from tabverdict.verdict.rendering import render
+from tabverdict.verdict.wording import figure, metric_name, signed_percent
+
+PAGE = Path(__file__).parent / "pages" / "release.html"
+CHAMPION = "champion"
+
+
+def release(reopen: str | None = None) -> None:
+    if reopen is not None and not reopen.strip():
+        raise InputError("--reopen needs a reason, which goes in the ledger and on the page.")
+    threads = read_params(workspace.PARAMS).threads
+    with up_to_date_pipeline() as code:
+        evaluation = Evaluation.load(workspace.EVALUATION)
+        frozen, ledger = _freeze(evaluation), Ledger.read()
+        if (opening := ledger.find(frozen)) is None:
+            opening = _new_opening(ledger, frozen, code, reopen)
+            ledger = ledger.record(opening)
+
+        # An opening without a folder was cut short, and is finished without counting again.
+        if opening.folder.exists():
+            print("These models were released before. This is the stored result.")
+            _restore_model(opening.folder / workspace.RELEASED_MODEL)
+        else:
+            _write_release(evaluation, opening, ledger, threads)
+    print(_summary(Result.load(opening.folder / RESULT_FILE), len(ledger.openings)))
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _freeze(evaluation: Evaluation) -> Frozen:
+    champion = evaluation.ruling.champion
+    return Frozen(
+        champion=champion,
+        threshold=evaluation.records[champion].threshold,
+        test_rows=_sha256(workspace.TEST),
+        models={x: _sha256(workspace.model_file(x)) for x in [CHAMPION, *evaluation.records]},
+    )
+
+
+def _new_opening(ledger: Ledger, frozen: Frozen, code: str, reason: str | None) -> Opening:
+    if ledger.openings and reason is None:
+        last = ledger.openings[-1]
+        changed = "other models" if last.frozen.models != frozen.models else "other test rows"
+        raise InputError(
+            f"The test set was opened at {last.opened_at}, for release {last.release}, and these "
+            f"are {changed}. Choosing by test scores makes them optimistic. To open it again all "
+            'the same, give --reopen "your reason"; the release page will show it.'
+        )
+    return Opening(
+        release=ledger.next_release(),
+        opened_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        reason=reason,
+        frozen=frozen,
+        development_rows=_sha256(workspace.DEVELOPMENT),
+        code=code,
+        version=__version__,
+    )
+
+
+def _write_release(evaluation: Evaluation, opening: Opening, ledger: Ledger, threads: int) -> None:
+    with atomic(opening.folder) as folder:
+        folder.mkdir()
+        shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / workspace.RELEASED_MODEL)
+        files = {name: workspace.model_file(name) for name in evaluation.records}
+        files[opening.frozen.champion] = shipped
+        result = score_test_rows(files, evaluation, opening, len(ledger.openings), threads)
+        if _freeze(evaluation) != opening.frozen:
+            raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
+        write_json(folder / RESULT_FILE, result.model_dump())
+        write_text(folder / PAGE.name, render(PAGE, result=result, ledger=ledger))
+
+
+def _restore_model(path: Path) -> None:
+    """Git keeps a release's result and not its model, so a fresh clone lacks that file."""
+    if not path.exists():
+        with atomic(path) as scratch:
+            shutil.copyfile(workspace.model_file(CHAMPION), scratch)
+
+
+def _summary(result: Result, openings: int) -> str:
+    opening, metric = result.opening, result.metric
+    lines = [
+        f"Release {opening.release} ships {opening.frozen.champion}. "
+        f"{metric_name(metric)} on {result.split.counts.test:,} test rows:"
+    ]
+    for name, found in result.test.items():
+        line = f"  {name:<7}{figure(found[metric]):>10}"
+        line += f"  (development {figure(result.development[name][metric])})"
+        if result.comparison and (gain := result.comparison.gains.get(name)):
+            low, high = signed_percent(gain.low), signed_percent(gain.high)
+            line += f"  gain {signed_percent(gain.gain)}, from {low} to {high}"
+        lines.append(line)
+    lines.append(f"Openings of the test set: {openings}. Page: {opening.folder / PAGE.name}")
+    return "\n".join([*lines, f"Commit {LEDGER} and {opening.folder}."])
