@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
+from tabverdict.models.networks.dropout import Dropout
 from tabverdict.models.networks.learner import NetworkLearner
 from tabverdict.models.settings import MlpSettings
 
@@ -25,7 +26,9 @@ class Linears(nn.Module):
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x @ self.weight + self.bias
+        if x.ndim == 2 and self.training:
+            x = x.expand(len(self.weight), -1, -1)
+        return torch.baddbmm(self.bias, x, self.weight) if self.training else x @ self.weight + self.bias
 
 
 class BatchNorms(nn.Module):
@@ -54,7 +57,7 @@ class Perceptrons(nn.Module):
                 batch = settings.norm == "batch"
                 self.layers.append(BatchNorms(members, width) if batch else nn.LayerNorm(width))
             self.layers.append(ACTIVATIONS[settings.activation]())
-            self.layers.append(nn.Dropout(settings.dropout))
+            self.layers.append(Dropout(settings.dropout))
         self.layers.append(Linears(members, width, outputs, gain=0.1))
 
     def forward(self, x: Tensor) -> tuple[Tensor, None]:

@@ -98,6 +98,21 @@ def test_outputs_and_gradients_match_the_dense_version(formulation, shape, rows,
     )
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("mode", ROUTINGS)
+def test_training_on_cuda_follows_the_cpu(mode):
+    def train(device):
+        forest = build(3, routing=mode, penalty_factor=0.01).to(device)
+        optimiser = AdamW([Group(list(forest.parameters()), 1.0, 0.1)])
+        for x in torch.randn(3, 64, INPUTS).to(device):
+            scores, penalty = forest(x)
+            (scores.square().mean() + penalty).backward()
+            optimiser.step(1e-3)
+        return forest.eval()(x)[0].cpu()
+
+    torch.testing.assert_close(train("cuda"), train("cpu"), rtol=0, atol=1e-3)
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("mode", ROUTINGS)
