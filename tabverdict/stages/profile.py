@@ -26,18 +26,19 @@ def run(params: Params) -> None:
         name: Timing.model_validate_json((workspace.TIMINGS / f"{name}.json").read_bytes()).seconds
         for name in params.roster
     }
-    costs, reliance = {}, {}
+    costs, cards = {}, {}
     for name, folder in candidate_folders(params.roster).items():
         path, record = workspace.model_file(name), ModelRecord.load(folder)
         model = Model.open(path, threads=1)
         typed = read_rows(workspace.DEVELOPMENT, rows, list(model.card.columns))
         training = sum(timings[member] for member in record.members or [name])
         costs[name] = measure(path, model, record, typed, training, params.cost.core_hour_usd)
-        reliance[name] = model.card.reliance
+        cards[name] = model.card
 
     profile = Profile(
         costs=costs,
-        reliance=reliance,
+        reliance={name: card.reliance for name, card in cards.items()},
+        provenance={name: card.provenance for name, card in cards.items()},
         packages=serving_packages(),
         core_hour_usd=params.cost.core_hour_usd,
         machine=machine(),

@@ -25,6 +25,8 @@ class Profile(Document):
     costs: dict[str, Cost]
     reliance: dict[str, dict[str, float]]
     """By model, from its file: how much it relies on each raw column."""
+    provenance: dict[str, dict[str, str]]
+    """By model, from its file."""
     packages: dict[str, float]
     """The megabytes of each package that serving installs. All model files need the same."""
     core_hour_usd: float

@@ -70,7 +70,7 @@ class Slice(Document):
     rows: int
     mean_target: float | None
     figures: dict[str, dict[str, float | None]]
-    """By model: the champion, the baseline and the quoted challenger."""
+    """Of the baseline and the quoted challenger, one of which is the champion."""
 
 
 class Breakdown(Document):

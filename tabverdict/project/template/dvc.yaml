@@ -102,3 +102,9 @@ stages:
     cmd: python -m tabverdict stage report
     deps: [work/code/report, data/schema.yaml, work/evaluation.json, work/profile.json, reports/audit.json]
     outs: [reports/report.html, reports/report.md, reports/plots]
+
+plots:
+  - reports/plots/tradeoffs: {x: x, y: y} # each folder is named Y_by_X
+  - reports/plots/reliability: {x: predicted, y: observed}
+  - reports/plots/learning: {x: step, y: loss}
+  - reports/plots/importance.json: {template: bar_horizontal_sorted, x: share, y: column}
