@@ -88,4 +88,4 @@ def _with_reference(
     positions = positions[np.argsort(plan.held[positions])]
     rows = read_rows(workspace.DEVELOPMENT, plan.held[positions], list(card.columns))
     predictions, target = held_out.predictions[0, positions], finisher.target[positions]
-    return complete_card(card, graph, rows, predictions, target, 1, schema.entity)
+    return complete_card(card, graph, rows, predictions, target, 1, schema.entity, schema.time)
