@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tabverdict.arrays import Array, Floats, Ints
+from tabverdict.compute.team import Team
 from tabverdict.features.layout import DENSE, FEATURES, Layout
 from tabverdict.parquet import read_table
 
@@ -118,6 +119,18 @@ def read_matrices(
             array[start : start + len(group)] = part
         start += len(group)
     return Matrices(*whole)
+
+
+def read_shard(path: Path, team: Team, scaler: Scaler | None = None) -> Matrices:
+    """This worker's equal run of the rows, from the row groups that hold it and no others."""
+    metadata = pq.read_metadata(path)
+    sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    edges = np.cumsum([0, *sizes])
+    start, stop = (metadata.num_rows * rank // team.size for rank in (team.rank, team.rank + 1))
+    first, last = edges.searchsorted(start, "right") - 1, edges.searchsorted(stop)
+    groups = read_matrices(path, scaler, slice(first, last))
+    own = slice(start - edges[first], stop - edges[first])
+    return Matrices(*(array[own] for array in vars(groups).values()))
 
 
 def read_labels(path: Path) -> tuple[Floats, Floats]:

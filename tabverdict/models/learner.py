@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import numpy as np
 
 from tabverdict.arrays import Floats
+from tabverdict.compute.team import ALONE, Team
 from tabverdict.features.store import FoldFiles
 from tabverdict.models.records import Family, Recipe
 from tabverdict.models.settings import ModelSettings
@@ -41,6 +42,8 @@ class Job(Generic[Settings]):
     device: str = "cpu"
     line: int = 0
     """Where its progress bar goes."""
+    team: Team = ALONE
+    """The workers that share its rows. Each returns the scores of its own held rows."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,12 @@ def thinned(checkpoints: list[int], cells: int) -> list[int]:
     return checkpoints[:: -((len(checkpoints) - 1) // most + 1)][::-1]
 
 
-def loss_weights(task: Task, target: Floats, weight: Floats, settings: ModelSettings) -> Floats:
+def loss_weights(
+    task: Task, target: Floats, weight: Floats, settings: ModelSettings, team: Team = ALONE
+) -> Floats:
     """Row weights times any class weights, with a mean of one."""
     if settings.class_weight == "balanced" and task.kind != "regression":
         labels = target.astype(np.intp)
-        weight = weight / np.maximum(np.bincount(labels, weight), 1e-12)[labels]
-    return weight / (weight.mean() or 1)
+        totals = team.total(np.bincount(labels, weight, len(task.classes)))
+        weight = weight / np.maximum(totals, 1e-12)[labels]
+    return weight / (team.average(weight) or 1)

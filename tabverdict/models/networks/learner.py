@@ -13,10 +13,10 @@ import onnx
 import torch
 from torch import nn
 
-from tabverdict.arrays import Array, Floats, sample
+from tabverdict.arrays import Array, Floats
 from tabverdict.errors import InputError
 from tabverdict.features.layout import CODES, DENSE, FEATURES
-from tabverdict.features.store import read_matrices
+from tabverdict.features.store import read_shard
 from tabverdict.graph import OPSET, Graph
 from tabverdict.models.learner import RAW, Exported, Fit, Job, Learner, loss_weights
 from tabverdict.models.networks.inputs import Inputs, fit_segments
@@ -88,12 +88,16 @@ class NetworkLearner(Learner[Settings]):
         # Decayed weights and saturated sigmoids underflow, which slows a CPU tenfold.
         torch.set_flush_denormal(True)
         settings, layout, scaler = job.settings, job.files.layout, job.files.scaler()
-        rows = read_matrices(job.files.train, scaler)
-        weight = loss_weights(layout.task, rows.target, rows.weight, settings)
-        objective = Objective.fit(layout, rows.target, weight, settings.focal_gamma)
-        sampled = rows.features[sample(len(rows), SEGMENT_ROWS, job.seed)]
+        team = job.team
+        rows = read_shard(job.files.train, team, scaler)
+        weight = loss_weights(layout.task, rows.target, rows.weight, settings, team)
+        objective = Objective.fit(layout, rows.target, weight, settings.focal_gamma, team)
+        sampled = team.sample(rows.features, SEGMENT_ROWS, job.seed)
         numbers, segments = sampled.shape[1], fit_segments(sampled, layout.curved, settings.knots)
         network = self._network(job, numbers, segments).to(job.device)
+        if team.rank:
+            # Workers start from the same weights, and then draw their own batches and dropout.
+            torch.manual_seed(hash((job.seed, team.rank)))
 
         def tensor(values: Array) -> torch.Tensor:
             kind = torch.float32 if values.dtype.kind == "f" else None
@@ -101,9 +105,9 @@ class NetworkLearner(Learner[Settings]):
 
         target = objective.standardised(rows.target)
         tensors = Tensors(*map(tensor, (rows.features, rows.codes, target, weight)))
-        held = None if job.final else read_matrices(job.files.held, scaler)
+        held = None if job.final else read_shard(job.files.held, team, scaler)
         fit, last = Fit(), job.checkpoints[-1]
-        epochs = train(network, objective, tensors, settings)
+        epochs = train(network, objective, tensors, settings, team)
         for epoch in progress(epochs, job.label, last, "epoch", job.line):
             if epoch in job.checkpoints and held:
                 outputs = predict(network, tensor(held.features), tensor(held.codes))

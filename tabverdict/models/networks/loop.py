@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from tabverdict.arrays import Floats
+from tabverdict.compute.team import Team
+from tabverdict.models.networks.averaging import average_gradients, average_statistics
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
 from tabverdict.models.optimiser import AdamW
@@ -15,6 +17,7 @@ from tabverdict.models.settings import NetworkSettings
 
 WARM_UP_SHARE = 0.05
 PREDICTION_ROWS = 2048
+FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,14 @@ class Tensors:
 
 
 def train(
-    network: Network, objective: Objective, rows: Tensors, settings: NetworkSettings
+    network: Network, objective: Objective, rows: Tensors, settings: NetworkSettings, team: Team
 ) -> Iterator[int]:
     """Yield each epoch's number as it ends, with the network ready to predict."""
     assert settings.epochs and settings.batch_size
     # Batches of near-equal size: batch norm cannot take a leftover of one row.
-    batches = max(round(len(rows.target) / settings.batch_size), 1)
+    # A team's workers each take an equal part of every batch.
+    batch_size = max(settings.batch_size, FEWEST_ROWS * team.size)
+    batches = max(round(team.total(len(rows.target)) / batch_size), 1)
     optimiser = AdamW(network.groups(settings.weight_decay))
     for epoch in range(settings.epochs):
         network.train()
@@ -41,8 +46,10 @@ def train(
             outputs, penalty = network(dense, codes.long())
             loss = (objective.losses(outputs, rows.target[batch]) * rows.weight[batch]).mean()
             (loss if penalty is None else loss + penalty).backward()
+            average_gradients(network, team)
             done = (epoch + (number + 0.5) / batches) / settings.epochs
             optimiser.step(settings.learning_rate * _schedule(done))
+        average_statistics(network, team)
         network.eval()
         yield epoch + 1
 

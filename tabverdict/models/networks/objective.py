@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tabverdict.arrays import Floats
+from tabverdict.compute.team import Team
 from tabverdict.features.layout import Layout
 from tabverdict.task import Task
 
@@ -25,12 +26,15 @@ class Objective:
     focal_gamma: float
 
     @classmethod
-    def fit(cls, layout: Layout, target: Floats, weight: Floats, gamma: float) -> "Objective":
+    def fit(
+        cls, layout: Layout, target: Floats, weight: Floats, gamma: float, team: Team
+    ) -> "Objective":
         task = layout.task
-        centre = task.scores(task.base_prediction(target, weight))
+        centre = task.scores(team.average(task.indicators(target), weight))
         if layout.log_link:
             return cls(task, True, np.log(centre), 1.0, gamma)
-        spread = float(target.std()) if task.kind == "regression" else 1.0
+        variance = team.average(np.square(target - team.average(target)))
+        spread = float(np.sqrt(variance)) if task.kind == "regression" else 1.0
         return cls(task, False, centre, spread or 1.0, gamma)
 
     def standardised(self, target: Floats) -> Floats:
