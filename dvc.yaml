@@ -1,9 +1,11 @@
+# Stages run the `python` on PATH: activate the environment that holds tabverdict[train] first.
 # Only `tabverdict release` reads work/test.parquet: no stage depends on it.
 stages:
   fingerprint:
     desc: Check params.yaml, and hash the code that each stage imports
     cmd: python -m tabverdict stage fingerprint
     always_changed: true
+    params: [decision, verdict]
     outs:
       - work/code: {cache: false}
 

@@ -107,6 +107,8 @@ def main(arguments: list[str] | None = None) -> int:
         if extra is None:
             raise
         message = f"`{command}` needs the extra tabverdict[{extra}]: {error.name} is not installed."
+        if command == "stage":
+            message += f" DVC ran {sys.executable}, the `python` on PATH. Activate the right one."
     except KeyboardInterrupt:
         return 130
     print(f"tabverdict: {message}", file=sys.stderr)

@@ -21,7 +21,8 @@ AnyDocument = TypeVar("AnyDocument", bound=Document)
 
 def parse_yaml(text: str | bytes, source: object) -> Any:
     """YAML 1.2, as DVC writes it: PyYAML would read `1e-05` as text and `NO` as false."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML(typ="safe").load(text)

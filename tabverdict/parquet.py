@@ -11,6 +11,7 @@ from tabverdict.arrays import Array
 from tabverdict.files import atomic
 
 ROW_GROUP = 65_536
+STRING_TYPES = (pa.string(), pa.large_string())
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
@@ -22,8 +23,12 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def write_table(path: Path, table: pa.Table) -> None:
+    # Numbers seldom repeat enough to repay the time that building their dictionary takes.
+    strings = [field.name for field in table.schema if field.type in STRING_TYPES]
     with atomic(path) as scratch:
-        pq.write_table(table, scratch, row_group_size=ROW_GROUP, write_statistics=False)
+        pq.write_table(
+            table, scratch, row_group_size=ROW_GROUP, use_dictionary=strings, write_statistics=False
+        )
 
 
 def matrix_table(matrix: Array) -> pa.Table:

@@ -24,7 +24,7 @@ def linear_scores(
     `matrix` holds the rows of `fitted_rows`, and `matrix_of` makes it for any others.
     """
     rows, folds = fitted_rows(training), training.inner
-    included = [np.isin(rows, fold.train) for fold in folds] + [np.ones(len(rows))]
+    included = [np.isin(rows, fold.train) for fold in folds] + [np.ones(len(rows), bool)]
     weights = np.column_stack(included) * training.weight[rows, None]
     slopes, _ = fit_linear(matrix, training.task, training.target[rows], weights, penalty)
 

@@ -94,7 +94,7 @@ class Finisher:
                 rows = part.held if number else self.everyone
                 predicted = finish.calibrator.predictions(self.task, scores[rows])
                 predictions[repeat, rows] = predicted
-                if flagged is not None:
+                if flagged is not None and finish.threshold is not None:
                     flagged[repeat, rows] = predicted[:, 0] >= finish.threshold
                 if interval is not None and finish.conformal:
                     interval[repeat, rows] = finish.conformal.interval(predicted[:, 0])

@@ -35,7 +35,8 @@ class Selection:
 
     def add(self, candidate: str, traces: list[dict[int, Floats]]) -> None:
         """`traces` has each fold's scores by checkpoint. A fold that stopped keeps its last."""
-        steps = list(max(traces, key=len))
+        longest = max(traces, key=len)
+        steps = list(longest)
         pooled = np.zeros((len(self._voters), len(steps)))
         for span, trace in zip(self.spans, traces, strict=True):
             sums = [self._voters[:, span] @ self._losses(scores, span) for scores in trace.values()]
@@ -77,7 +78,7 @@ class Selection:
         """Log loss or RMSE over the scored rows."""
         scored = self._plan.scored
         losses = self._losses(scores, slice(None))[scored]
-        return self._readable(np.average(losses, weights=self._weight[scored]))
+        return self._readable(float(np.average(losses, weights=self._weight[scored])))
 
     def _losses(self, scores: Floats, span: slice) -> Floats:
         return self._task.row_losses(self._task.predictions(scores), self._target[span])

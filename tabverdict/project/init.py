@@ -1,8 +1,12 @@
 """`tabverdict init`: from a table to a project in which `dvc repro` gives a verdict."""
 
 import io
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -89,7 +93,20 @@ def init(
         notes = commit(project, [*texts, *lists, *pointers])
     print(conclusions(proposal))
     enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
-    print("", *notes, f"Check {folder / workspace.SCHEMA}, then run: {enter}dvc repro", sep="\n")
+    command = f"{_activation()}{enter}dvc repro"
+    print("", *notes, f"Check {folder / workspace.SCHEMA}, then run: {command}", sep="\n")
+
+
+def _activation() -> str:
+    """DVC runs the `python` on PATH, even when DVC itself is called by its full path."""
+    scripts, found = Path(sys.executable).parent, shutil.which("python")
+    # Asking it, since it may be a version manager's shim for this very interpreter.
+    same = f"import sys; sys.exit(sys.prefix != {sys.prefix!a})"
+    if found and subprocess.run([found, "-c", same], capture_output=True).returncode == 0:
+        return ""
+    if os.name == "nt":
+        return f'"{scripts / "activate"}" && '
+    return f'export PATH={shlex.quote(str(scripts))}:"$PATH" && '
 
 
 def _text(value: object) -> str | None:

@@ -54,7 +54,7 @@ def column_values(table: pa.Table, name: str, column: Column) -> Array:
         # One Python string for each level, not for each cell.
         encoded = values.dictionary_encode()
         levels = np.array(encoded.dictionary.to_pylist(), object)
-        return levels[np.from_dlpack(encoded.indices), None]
+        return levels[np.from_dlpack(encoded.indices).astype(np.intp)][:, None]
     if column.type == "text":
         return np.array([text[:MAX_TEXT_LENGTH] for text in values.to_pylist()], object)[:, None]
     if column.type == "vector":

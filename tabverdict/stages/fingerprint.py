@@ -6,16 +6,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tabverdict import workspace
+from tabverdict.errors import InputError
 from tabverdict.files import write_text
 from tabverdict.models.roster import SECTIONS
 from tabverdict.project.fingerprint import code_hash, hash_name
+from tabverdict.table.schema import read_schema
+from tabverdict.verdict.rows import judging_metric
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params
 
 
 def run(params: Params) -> None:
+    _check_against_schema(params)
     for script in Path(__file__).parent.glob("[a-z]*.py"):
         for model in SECTIONS if script.stem == "train" else [None]:
             path = workspace.CODE_HASHES / hash_name(script.stem, model)
             write_text(path, code_hash(script.stem, model) + "\n")
+
+
+def _check_against_schema(params: Params) -> None:
+    """Settings that do not fit the table would otherwise fail only after all training."""
+    try:
+        schema = read_schema(workspace.SCHEMA)
+    except InputError:
+        return  # The validate stage comes next, and reports it.
+    judging_metric(params.verdict, params.decision, schema)
