@@ -37,8 +37,7 @@ def write_fold(
     features, graph = fitted.features, fitted.graph.SerializeToString()
     scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
     outputs = [FEATURES, CODES] if fitted.code_blocks else [FEATURES]
-    weight_column = schema.column_with("weight")
-    mean_weight = training.numbers(weight_column).mean() if weight_column else 1.0
+    weight_column, mean_weight = schema.column_with("weight"), training.mean_weight
     step = min(ROW_GROUP_ROWS, max(ROW_GROUP_CELLS // len(features), 1))
 
     def transform(rows: Ints) -> Matrices:

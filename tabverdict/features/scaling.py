@@ -38,10 +38,8 @@ def fit_scaling(
     dense, steps = [], ["scaling"]
 
     chosen = numeric or [0]
-    statistics = [
-        _statistics(matrix[:, i], features[i], encodings[i].scaling or settings.scaling)
-        for i in numeric
-    ]
+    methods = {i: encodings[i].scaling or _usual(features[i], columns, settings) for i in numeric}
+    statistics = [_statistics(matrix[:, i], features[i], methods[i]) for i in numeric]
     centre, factor, low, high, softness = np.array(statistics or [(0.0,) * 5]).T
     values = graph.op("Gather", inputs, ints(*chosen), axis=1)
     values = graph.op("Where", graph.op("IsNaN", values), centre, values)
@@ -76,6 +74,18 @@ def _encoding(feature: Feature, columns: dict[str, Column]) -> Encoding:
     return column.encoding if own or feature.kind == "time" else Encoding()
 
 
+def _usual(feature: Feature, columns: dict[str, Column], settings: FeatureSettings) -> str:
+    # Seconds are our unit and not the user's, and a billion of them would drown every other input.
+    is_time = columns[feature.sources[0]].type == "time"
+    return "robust" if is_time and settings.scaling == "none" else settings.scaling
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation, also of values whose squares would overflow or vanish."""
+    size = np.abs(values).max()
+    return float((values / size).std() * size)
+
+
 def _known(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
@@ -88,9 +98,9 @@ def _statistics(values: Floats, feature: Feature, method: str) -> tuple[float, .
         return (0.0,) * 5
     if method == "robust":
         first, centre, third = np.quantile(known, [0.25, 0.5, 0.75])
-        spread = third - first or known.std()
+        spread = third - first or _deviation(known)
     else:
-        centre, spread = (known.mean(), known.std()) if method == "standard" else (0.0, 1.0)
+        centre, spread = (known.mean(), _deviation(known)) if method == "standard" else (0.0, 1.0)
     low, high = centre - HARD_CLIP * spread, centre + HARD_CLIP * spread
     if feature.kind == "time":
         # Every future row lies past the training range, where a network's slope is a guess.

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints, sample
+from tabverdict.errors import InputError
 from tabverdict.leakage.plan import Fold, Plan
 from tabverdict.table.schema import Column, Schema
 from tabverdict.task import Task
@@ -51,8 +52,17 @@ class TrainingRows:
     def weight(self) -> Floats:
         """With a mean of one."""
         name = self.schema.column_with("weight")
-        weight = np.ones(len(self)) if name is None else self.numbers(name)
-        return weight / weight.mean()
+        return np.ones(len(self)) if name is None else self.numbers(name) / self.mean_weight
+
+    @cached_property
+    def mean_weight(self) -> float:
+        name = self.schema.column_with("weight")
+        if mean := 1.0 if name is None else float(self.numbers(name).mean()):
+            return mean
+        raise InputError(
+            f"The weight {name!r} is zero in all {len(self):,} training rows of a fold, which "
+            "leaves nothing to learn from. Remove the rows of weight zero from the table."
+        )
 
     @cached_property
     def task(self) -> Task:
