@@ -39,7 +39,7 @@ class Rates:
     """How often all three intervals held their true gains."""
 
 
-def draw(structure, metric, size, random):
+def draw(structure, metric, size, random, memory=MEMORY):
     """Rows, and each predictor's results on them."""
     shape = (2 + len(NOISE), size)
     normals, groups, times = random.standard_normal(shape), None, None
@@ -48,7 +48,7 @@ def draw(structure, metric, size, random):
         groups = random.choice(len(activity), size, p=activity / activity.sum())
         common = random.standard_normal((shape[0], len(activity)))[:, groups]
     elif structure == "time":
-        times, keep = np.arange(size, dtype=float), np.exp(-1 / (MEMORY * size))
+        times, keep = np.arange(size, dtype=float), np.exp(-1 / (memory * size))
         start = keep * random.standard_normal((shape[0], 1))
         shocks = random.standard_normal(shape)
         common, _ = lfilter([np.sqrt(1 - keep**2)], [1, -keep], shocks, zi=start)
@@ -78,11 +78,11 @@ def true_gains(metric, size):
     return {name: sign * (score - base) / base for name, score in scores.items()} | {"twin": 0}
 
 
-def simulate(structure, metric, truth, size, runs, ignore_structure=False):
+def simulate(structure, metric, truth, size, runs, ignore_structure=False, memory=MEMORY):
     random = np.random.default_rng([STRUCTURES.index(structure), METRICS.index(metric)])
     wins = covered = 0
     for _ in range(runs):
-        rows, results = draw(structure, metric, size, random)
+        rows, results = draw(structure, metric, size, random, memory)
         if ignore_structure:
             rows = Rows(rows.task, rows.target, rows.weight)
         gains = compare(rows, results, metric, CONFIDENCE).gains
@@ -94,16 +94,24 @@ def simulate(structure, metric, truth, size, runs, ignore_structure=False):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=3000, help="held-out rows in each run")
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--fresh", type=int, default=2_000_000, help="rows behind the true gains")
     parser.add_argument("--ignore-structure", action="store_true", help="resample single rows")
+    parser.add_argument("--structures", nargs="+", choices=STRUCTURES, default=STRUCTURES)
+    parser.add_argument("--memory", type=float, default=MEMORY, help="of the drift in time")
     options = parser.parse_args()
     print("| Metric | Rows | False `network` | Joint coverage |\n|---|---|--:|--:|")
     for metric in METRICS:
         truth = true_gains(metric, options.fresh)
-        for structure in STRUCTURES:
+        for structure in options.structures:
             rates = simulate(
-                structure, metric, truth, options.rows, options.runs, options.ignore_structure
+                structure,
+                metric,
+                truth,
+                options.rows,
+                options.runs,
+                options.ignore_structure,
+                options.memory,
             )
             cells = f"{rates.false_network:.1%} | {rates.coverage:.1%}"
             print(f"| `{metric}` | {structure} | {cells} |", flush=True)

@@ -55,7 +55,7 @@ def strength(cells: Ints, outcomes: Floats, folds: Ints) -> Strength:
     if not are_classes(outcomes):
         return Strength(explained, explained**0.5)
     areas = [
-        roc_auc(Ranking.of(shift.ravel()), ratio(hits, rows).ravel(), rows.ravel())
+        roc_auc(Ranking.of(shift.ravel()), ratio(hits, rows).ravel(), rows.ravel() * 1.0)
         for shift, hits, variance in zip(shifts[np.argmax(gains)], sums, variances, strict=True)
         if variance > 0
     ]

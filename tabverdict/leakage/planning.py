@@ -36,7 +36,7 @@ def plan_folds(rule: Rule, count: int, seed: int, classes: Floats | None = None)
     """At most `count` folds. Given each row's class, whatever is fitted sees two of them."""
 
     def teaches(rows: Ints) -> bool:
-        return len(rows) > 1 and (classes is None or np.ptp(classes[rows]) > 0)
+        return len(rows) > 1 and (classes is None or bool(np.ptp(classes[rows])))
 
     folds = tuple(
         fold for fold in _folds(rule, count, seed) if len(fold.held) and teaches(fold.train)

@@ -157,7 +157,7 @@ class Study:
             known = ~subject.missing
             with np.errstate(invalid="ignore", divide="ignore"):
                 matrix = np.corrcoef([subject.numbers[known], previous[known], self.target[known]])
-            before, own = np.square(matrix[0, 1:])
+            before, own = np.square(np.atleast_2d(matrix)[0, 1:])
         else:
             before = strength(subject.cells, self.outcomes_of(previous), self.folds).explained
             own = subject.strength.explained

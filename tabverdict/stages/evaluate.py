@@ -27,7 +27,8 @@ def run(params: Params) -> None:
     scored = plan.held[plan.scored]
     columns = sorted({*needed_columns(schema, params.decision), *sliced_columns(schema)})
     table = read_table(workspace.DEVELOPMENT, columns).take(scored)
-    groups, times = (None if x is None else x[scored] for x in (plan.groups, plan.times))
+    groups = None if plan.groups is None else plan.groups[scored]
+    times = None if plan.times is None else plan.times[scored]
     rows = Rows.of(schema, params.decision, table, groups, times)
 
     models = candidate_folders(params.roster)

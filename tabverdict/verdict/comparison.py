@@ -40,7 +40,9 @@ def compare_estimates(
     influences = [sign * (x.influence - baseline.influence) for x in challengers.values()]
     by_seed = [sign * (x.by_seed - baseline.by_seed) for x in challengers.values()]
     spread = jackknife(rows, np.array([baseline.influence, *influences]))
-    means, covariance, freedom = _with_seeds(spread, np.array([baseline.by_seed, *by_seed]))
+    # An anchor is fitted once, however many seeds the models have.
+    stacked = np.array(np.broadcast_arrays(baseline.by_seed, *by_seed))
+    means, covariance, freedom = _with_seeds(spread, stacked)
 
     level = _joint_level(covariance[1:, 1:], confidence)
     gains = {}

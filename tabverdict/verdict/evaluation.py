@@ -89,8 +89,8 @@ class Evaluation(Document):
     figures: dict[str, dict[str, float | None]]
     """By model and anchor, then by metric."""
     comparison: Comparison
-    incumbent: Gain | None
-    """The champion's gain over the incumbent score."""
+    over_anchors: dict[str, Gain]
+    """The champion's gain over the linear model and any incumbent, each with its own interval."""
     ruling: Ruling
     curves: dict[str, dict[str, Curve]]
     """By kind of curve, then by model. Like deciles and confusion, they show the first seed."""

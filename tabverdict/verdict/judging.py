@@ -19,7 +19,8 @@ from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
 from tabverdict.verdict.slices import Division
 from tabverdict.verdict.wording import significant
 
-INCUMBENT = "incumbent"
+RIVAL_ANCHORS = ("linear", "incumbent")
+"""Those that someone might use instead of the champion."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +51,24 @@ def evaluate(
     for name in [*field.records, *field.anchors]:
         result = field.load(name)
         found[name] = figures(rows, result, settings.precision)
-        if name in field.records or name == INCUMBENT:
+        if name in field.records or name in RIVAL_ANCHORS:
             estimates[name] = estimate(rows, result, metric)
         if name in field.records:
             for kind, curve in model_curves(rows, result).items():
                 curves.setdefault(kind, {})[name] = curve
         del result
 
-    incumbent = estimates.pop(INCUMBENT, None)
+    rivals = {name: estimates.pop(name) for name in RIVAL_ANCHORS if name in estimates}
     comparison = compare_estimates(rows, estimates, metric, settings.confidence)
     objections = {
         name: objections_to(record, field.costs[name], settings)
         for name, record in field.records.items()
     }
     ruling = rule(comparison.gains, field.records, objections, settings)
-    over_incumbent = None
-    if incumbent is not None:
-        pair = {BASELINE: incumbent, "champion": estimates[ruling.champion]}
-        over_incumbent = compare_estimates(rows, pair, metric, settings.confidence).gains[
-            "champion"
-        ]
+    over_anchors = {}
+    for name, rival in rivals.items():
+        pair = {BASELINE: rival, name: estimates[ruling.champion]}
+        over_anchors |= compare_estimates(rows, pair, metric, settings.confidence).gains
 
     shown = list(dict.fromkeys([BASELINE, ruling.challenger]))
     breakdowns = _break_down(rows, field, shown, divisions, settings.precision)
@@ -83,7 +82,7 @@ def evaluate(
         records=dict(field.records),
         figures=found,
         comparison=comparison,
-        incumbent=over_incumbent,
+        over_anchors=over_anchors,
         ruling=ruling,
         curves=curves,
         deciles=deciles(rows, champion),

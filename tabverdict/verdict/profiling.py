@@ -41,7 +41,7 @@ def raw_rows(typed: pa.Table, columns: Mapping[str, Column]) -> list[dict[str, A
             elif column.type == "time":
                 moment = EPOCH + timedelta(seconds=cell)
                 parts = zip(column.parts or [], moment.timetuple(), strict=False)
-                row |= dict(parts) or {name: moment.isoformat()}
+                row |= dict(parts) if column.parts else {name: moment.isoformat()}
             else:
                 row[name] = bool(cell) if column.type == "boolean" else cell
         rows.append(row)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabverdict.arrays import Floats, Ints
+from tabverdict.arrays import Array, Floats, Ints
 from tabverdict.metrics import ratio
 from tabverdict.verdict.rows import Rows
 
-TIME_BLOCKS = 10
+TIME_BLOCKS = 12
 """Few and long, so that slow swings stay within a block. Student's t pays for how few they are."""
 
 
@@ -23,11 +23,15 @@ class Spread:
     """What was left out in turn, in words."""
 
 
+def _elapsed(times: Floats) -> Floats:
+    """The share of rows that come before each row, with those of equal time counted half."""
+    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) / len(times))[moments]
+
+
 def time_blocks(times: Floats, most: int) -> Ints:
     """Each row's block, from 0 up in time. Blocks are of like size, and keep equal times whole."""
-    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
-    middles = (np.cumsum(counts) - counts / 2) / len(times)
-    return np.unique((middles * most).astype(np.intp), return_inverse=True)[1][moments]
+    return np.unique((_elapsed(times) * most).astype(np.intp), return_inverse=True)[1]
 
 
 def _leave_out(influences: Floats, weight: Floats, units: Ints | None, noun: str) -> Spread:
@@ -42,7 +46,35 @@ def _leave_out(influences: Floats, weight: Floats, units: Ints | None, noun: str
     return Spread(restored @ restored.T, freedom, f"{np.count_nonzero(shares):,} {noun}")
 
 
-def _several(units: Ints, weight: Floats) -> bool:
+def _fade_out(influences: Floats, weight: Floats, times: Floats) -> Spread:
+    """Leave out overlapping blocks of time, each of which fades into its neighbours.
+
+    A sharp edge parts rows that err together, and so makes the intervals too narrow.
+    """
+    position = _elapsed(times) * (TIME_BLOCKS - 1)
+    earlier = position.astype(np.intp)
+    # The squares of a row's two parts add up to one, so that each row counts once.
+    leaving, entering = (part((position - earlier) * np.pi / 2) for part in (np.cos, np.sin))
+
+    def by_block(in_earlier: Floats, in_later: Floats) -> Floats:
+        sums = np.bincount(earlier, in_earlier, TIME_BLOCKS)
+        return np.asarray(sums + np.bincount(earlier + 1, in_later, TIME_BLOCKS))
+
+    sums = np.array([by_block(x * leaving, x * entering) for x in influences])
+    # The covariance that the blocks' sums would have if rows were independent gives the share
+    # of the variance that centring hides, and Satterthwaite's degrees of freedom.
+    shares = weight / weight.sum()
+    sizes = by_block(shares * leaving, shares * entering)
+    overlap = np.bincount(earlier, shares * leaving * entering, TIME_BLOCKS - 1)
+    expected = np.diag(by_block(shares * leaving**2, shares * entering**2))
+    expected += np.diag(overlap, 1) + np.diag(overlap, -1) - np.outer(sizes, sizes)
+    visible = np.trace(expected)
+    freedom = max(float(visible**2 / np.sum(np.square(expected))), 1)
+    blocks = min(np.count_nonzero(sizes), len(np.unique(position)))
+    return Spread(sums @ sums.T / visible, freedom, f"{blocks} blocks of time")
+
+
+def _several(units: Array, weight: Floats) -> bool:
     return bool(np.ptp(units[weight > 0]) > 0)
 
 
@@ -52,20 +84,22 @@ def jackknife(rows: Rows, influences: Floats) -> Spread:
     Rows that all share one entity, or one time, are taken as independent within it: the spread
     then speaks for that entity or time alone, and its method says that rows were left out.
     """
-    groupings = {}
-    if rows.groups is not None:
-        groupings["entities"] = np.unique(rows.groups, return_inverse=True)[1]
-    if rows.times is not None:
-        groupings["blocks of time"] = time_blocks(rows.times, TIME_BLOCKS)
-    groupings = {noun: x for noun, x in groupings.items() if _several(x, rows.weight)}
-    spreads = [_leave_out(influences, rows.weight, x, noun) for noun, x in groupings.items()]
-    if len(spreads) < 2:
-        return spreads[0] if spreads else _leave_out(influences, rows.weight, None, "rows")
+    entities = times = None
+    if rows.groups is not None and _several(rows.groups, rows.weight):
+        entities = np.unique(rows.groups, return_inverse=True)[1]
+    if rows.times is not None and _several(rows.times, rows.weight):
+        times = rows.times
+    if times is None:
+        noun = "rows" if entities is None else "entities"
+        return _leave_out(influences, rows.weight, entities, noun)
+    by_time = _fade_out(influences, rows.weight, times)
+    if entities is None:
+        return by_time
 
     # Two-way clustering: rows that share both an entity and a block were counted twice. Only
     # what time adds to the entities is kept, so that no variance can come out negative.
-    by_entity, by_time = spreads
-    cells = groupings["entities"] * TIME_BLOCKS + groupings["blocks of time"]
+    by_entity = _leave_out(influences, rows.weight, entities, "entities")
+    cells = entities * TIME_BLOCKS + time_blocks(times, TIME_BLOCKS)
     by_cell = _leave_out(influences, rows.weight, np.unique(cells, return_inverse=True)[1], "")
     sizes, directions = np.linalg.eigh(by_time.covariance - by_cell.covariance)
     return Spread(

@@ -1,6 +1,6 @@
 """The rows on which models are judged, and the metric that judges them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -51,11 +51,8 @@ class Rows:
         return cls(schema.task, target, weight, values, groups, times)
 
     def take(self, positions: Ints) -> "Rows":
-        optional = (self.values, self.groups, self.times)
-        values, groups, times = (None if x is None else x[positions] for x in optional)
-        return Rows(
-            self.task, self.target[positions], self.weight[positions], values, groups, times
-        )
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **{name: x[positions] for name, x in arrays.items()})
 
 
 def needed_columns(schema: Schema, decision: DecisionSettings) -> list[str]:

@@ -44,10 +44,12 @@ def rule(
     standings = {name: standing(gains[name], margins[name]) for name in gains}
     ruled_out = {name: found for name, found in objections.items() if found}
 
-    def merit(name: str) -> tuple[bool, int, float]:
-        # The margin is paid first, so that a blend cannot displace a single network by a hair.
+    def merit(name: str) -> tuple[bool, int, bool, float]:
         rank = ("falls_short", "undecided", "wins").index(standings[name])
-        return name not in ruled_out, rank, gains[name].gain - margins[name]
+        # A blend that does not win is often nearly all trees, and says little about networks.
+        telling = standings[name] == "wins" or records[name].family != "blend"
+        # The margin is paid first, so that a blend cannot displace a single network by a hair.
+        return name not in ruled_out, rank, telling, gains[name].gain - margins[name]
 
     ranked = sorted(gains, key=merit, reverse=True)
     eligible = [name for name in ranked if name not in ruled_out]

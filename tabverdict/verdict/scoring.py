@@ -15,10 +15,7 @@ Figures = dict[str, float | None]
 
 
 def take(result: HeldOut, positions: Ints) -> HeldOut:
-    flagged, interval = (
-        None if x is None else x[:, positions] for x in (result.flagged, result.interval)
-    )
-    return HeldOut(result.predictions[:, positions], flagged, interval)
+    return HeldOut(**{name: x[:, positions] for name, x in vars(result).items() if x is not None})
 
 
 def value_terms(rows: Rows, result: HeldOut, seed: int) -> Floats:
@@ -36,7 +33,7 @@ def _seed_figures(rows: Rows, result: HeldOut, seed: int, precision: float) -> F
         found["precision"] = hits / flagged if flagged else None
         found["recall"] = hits / positives if positives else None
         if rows.values is not None:
-            found["value"] = np.average(value_terms(rows, result, seed), weights=rows.weight)
+            found["value"] = float(np.average(value_terms(rows, result, seed), weights=rows.weight))
     if result.interval is not None:
         low, high = result.interval[seed].T
         inside = (low <= rows.target) & (rows.target <= high)

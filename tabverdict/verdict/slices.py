@@ -64,9 +64,8 @@ def _ranges(values: Floats, kind: str, most: int) -> Parts:
     known = values[present]
     if kind == "time" and len(known) and np.ptp(known) > 3 * most * DAY:
         known = known // DAY * DAY
-    distinct, bands = np.unique(known, return_inverse=True)
-    if len(distinct) > MOST_LEVELS:
-        bands = time_blocks(known, most)
+    distinct, levels = np.unique(known, return_inverse=True)
+    bands = time_blocks(known, most) if len(distinct) > MOST_LEVELS else levels
 
     def text(value: float) -> str:
         if kind == "boolean":

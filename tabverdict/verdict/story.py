@@ -1,6 +1,7 @@
 """The verdict in plain words, for the page and the pull request alike. It quotes no user's text."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from tabverdict.models.roster import BASELINE
 from tabverdict.verdict.evaluation import Evaluation, Gain, Objection, Ruling
@@ -91,7 +92,8 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     if networks <= set(ruling.objections):
         summary = "Every neural network is ruled out." if networks else "No network was trained."
     else:
-        summary = f"{quoted}, and no eligible network gains enough to pay for its upkeep."
+        any_network = "eligible network" if ruling.objections else "network"
+        summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
     return "neutral", "A neural network does not earn its slot: ship the boosted trees.", summary
 
 
@@ -124,14 +126,24 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             f"Training was repeated {evaluation.seeds} times, and the range allows for that: its "
             f"score varied by about {figure(spread[ruling.challenger], 2)} from run to run."
         )
-    for name, objections in ruling.objections.items():
-        grounds = " and ".join(_objection(objection, evaluation) for objection in objections)
-        reasons.append(f"Ruled out: {_the(name)}, as {grounds}.")
-    if (over := evaluation.incumbent) is not None:
+    for objection in get_args(Objection):
+        if models := [
+            _the(name) for name, found in ruling.objections.items() if objection in found
+        ]:
+            reasons.append(
+                f"Ruled out as {_objection(objection, evaluation)}: {', '.join(models)}."
+            )
+    if over := evaluation.over_anchors.get("incumbent"):
         reasons.append(
             f"Against the score already in use, the gain of {_the(ruling.champion)} is "
             f"{signed_percent(over.gain)} ({_range(over)})."
             + ("" if over.low > 0 else " That does not show that replacing it would help.")
+        )
+    if (over := evaluation.over_anchors.get("linear")) and over.gain < 0:
+        reasons.append(
+            "A plain linear model did better still: against it, the gain of "
+            f"{_the(ruling.champion)} is {signed_percent(over.gain)} ({_range(over)}). "
+            + ("Consider one for this table." if over.high < 0 else "That may be chance.")
         )
     return reasons
 

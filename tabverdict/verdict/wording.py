@@ -69,7 +69,8 @@ def stated_percent(share: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    decimals = 2 if amount >= 0.1 or amount == 0 else 1 - int(f"{amount:.1e}".split("e")[1])
+    in_cents = amount >= 0.1 or amount == round(amount, 2)
+    decimals = 2 if in_cents else 1 - int(f"{amount:.1e}".split("e")[1])
     return f"${amount:,.{decimals}f}"
 
 

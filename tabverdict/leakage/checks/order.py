@@ -76,6 +76,6 @@ def _is_row_id(study: Study, subject: Subject) -> bool:
     if subject.column.role == "id" or subject.column.type == "category":
         return True
     # A measurement may be distinct too, but does not count the rows off.
-    return subject.is_whole and np.ptp(subject.numbers[~subject.missing]) <= (
+    return subject.is_whole and float(np.ptp(subject.numbers[~subject.missing])) <= (
         2 * study.split.counts.read
     )

@@ -152,4 +152,4 @@ def _dates(study: Study, leaks: set[str]) -> list[Subject]:
 
 
 def _earliest_if_missing(subject: Subject) -> Floats:
-    return np.nan_to_num(subject.numbers, nan=np.nanmin(subject.numbers))
+    return np.nan_to_num(subject.numbers, nan=float(np.nanmin(subject.numbers)))
