@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import soundness
+from tabverdict.errors import InputError
+from tabverdict.models.records import HeldOut
+from tabverdict.task import Task
+from tabverdict.verdict.comparison import compare
+from tabverdict.verdict.influence import estimate
+from tabverdict.verdict.rows import JUDGES, Rows
+from tabverdict.verdict.scoring import figures, take
+
+ROWS = 400
+TASKS = {
+    "binary": Task("binary", (0, 1)),
+    "multiclass": Task("multiclass", (0, 1, 2)),
+    "regression": Task("regression"),
+}
+JUDGED = [(kind, metric) for kind, metrics in JUDGES.items() for metric in metrics]
+
+
+def contest(kind="regression", **noises):
+    """Rows, and a result for each name, with one seed for each of its noises."""
+    random, task = np.random.default_rng(0), TASKS[kind]
+    target = random.integers(0, max(task.width, 2), ROWS).astype(float)
+    results = {}
+    for name, noise in noises.items():
+        errors = np.array([random.normal(0, x, (ROWS, task.width)) for x in np.atleast_1d(noise)])
+        signal = task.indicators(target)
+        predictions = task.predictions(errors + (2 * signal - 1 if kind == "binary" else signal))
+        flagged = predictions[..., 0] > 0.5 if kind == "binary" else None
+        results[name] = HeldOut(predictions, flagged)
+    values = np.tile([10.0, -3, 0, 0], (ROWS, 1)) if kind == "binary" else None
+    return Rows(task, target, np.ones(ROWS), values), results
+
+
+def width(rows, results, metric="mae"):
+    gain = compare(rows, results, metric, 0.95).gains["mlp"]
+    return gain.high - gain.low
+
+
+@pytest.mark.parametrize(("kind", "metric"), JUDGED)
+def test_the_better_model_has_a_positive_gain_relative_to_the_baseline(kind, metric):
+    rows, results = contest(kind, gbt=0.4 if metric == "r2" else 1.2, mlp=0.2)
+    base, better = (figures(rows, result, 0.5)[metric] for result in results.values())
+    gain = compare(rows, results, metric, 0.95).gains["mlp"]
+    assert gain.gain == pytest.approx(abs(better - base) / base)
+    assert 0 < gain.low < gain.gain < gain.high
+
+
+@pytest.mark.parametrize(("kind", "metric"), JUDGED)
+def test_a_rows_influence_is_what_leaving_it_out_changes(kind, metric):
+    rows, results = contest(kind, gbt=1.2)
+    rows = replace(rows, weight=np.random.default_rng(1).uniform(0.5, 1.5, ROWS))
+    whole, changes = estimate(rows, results["gbt"], metric), []
+    for row in range(60):
+        rest = np.delete(np.arange(ROWS), row)
+        without = figures(rows.take(rest), take(results["gbt"], rest), 0.5)[metric]
+        changes.append(whole.mean - without)
+    assert whole.influence[:60] == pytest.approx(changes, abs=0.05 * np.abs(changes).max())
+
+
+def test_one_challenger_on_independent_rows_gets_the_paired_t_interval():
+    rows, results = contest(gbt=1, mlp=0.9)
+    errors = [np.abs(x.predictions[0, :, 0] - rows.target) for x in results.values()]
+    expected = stats.ttest_rel(*errors).confidence_interval(0.95)
+    found = compare(rows, results, "mae", 0.95).gains["mlp"].difference
+    assert (found.low, found.high) == pytest.approx(expected, abs=0.02 * np.ptp(expected))
+
+
+def test_a_copy_of_the_baseline_gains_exactly_nothing():
+    rows, results = contest(gbt=1)
+    gain = compare(rows, results | {"mlp": results["gbt"]}, "rmse", 0.95).gains["mlp"]
+    assert (gain.low, gain.gain, gain.high) == (0, 0, 0)
+
+
+def test_more_challengers_widen_each_interval():
+    assert width(*contest(gbt=1, mlp=1, ndtf=1, blend=1)) > 1.1 * width(*contest(gbt=1, mlp=1))
+
+
+def test_repeating_an_entitys_rows_adds_no_certainty():
+    rows, results = contest(gbt=1, mlp=1)
+    copies = np.repeat(np.arange(ROWS), 9)
+    repeated = {name: take(result, copies) for name, result in results.items()}
+    by_entity = replace(rows.take(copies), groups=copies)
+    assert width(by_entity, repeated) == pytest.approx(width(rows, results))
+    assert width(replace(by_entity, times=copies % 50.0), repeated) >= width(rows, results)
+
+
+@pytest.mark.parametrize("moments", [2, 3, 5])
+def test_a_few_distinct_times_count_as_that_many_observations(moments):
+    rows, results = contest(gbt=1, mlp=1)
+    period = np.arange(ROWS) * moments // ROWS
+    assert width(replace(rows, times=1.0 * period), results) == pytest.approx(
+        width(replace(rows, groups=period), results), rel=0.05
+    )
+
+
+def test_the_spread_over_seeds_widens_the_interval():
+    rows, steady = contest(gbt=[1, 1, 1], mlp=[1, 1, 1])
+    _, erratic = contest(gbt=[1, 1, 1], mlp=[0.6, 1, 1.4])
+    assert width(rows, erratic) > 3 * width(rows, steady)
+    spread = compare(rows, erratic, "rmse", 0.95).seed_spread
+    assert spread["mlp"] == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_baseline_worth_nothing_still_gives_a_finite_gain():
+    rows, results = contest("binary", gbt=1, mlp=1)
+    results["gbt"] = replace(results["gbt"], flagged=np.zeros((1, ROWS), bool))
+    gain = compare(rows, results, "value", 0.95).gains["mlp"]
+    assert 0 < gain.low < gain.gain < gain.high < np.inf
+
+
+def test_rows_of_one_class_are_refused_with_a_remedy():
+    rows, results = contest("binary", gbt=1, mlp=1)
+    with pytest.raises(InputError, match=r"verdict\.metric"):
+        compare(replace(rows, target=np.zeros(ROWS)), results, "pr_auc", 0.95)
+
+
+@pytest.fixture(scope="module")
+def true_gains():
+    return soundness.true_gains("log_loss", 500_000)
+
+
+@pytest.mark.parametrize("structure", soundness.STRUCTURES)
+def test_noise_is_rarely_a_win_and_the_intervals_cover_the_true_gains(true_gains, structure):
+    rates = soundness.simulate(structure, "log_loss", true_gains, size=1000, runs=600)
+    assert rates.false_network <= 0.05
+    assert 0.93 <= rates.coverage <= 0.97
+
+
+@pytest.mark.parametrize("structure", ["entities", "time"])
+def test_the_simulation_exposes_intervals_that_ignore_structure(true_gains, structure):
+    rates = soundness.simulate(structure, "log_loss", true_gains, 1000, 100, ignore_structure=True)
+    assert rates.coverage < 0.85
