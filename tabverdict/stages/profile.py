@@ -44,4 +44,4 @@ def run(params: Params) -> None:
         machine=machine(),
     )
     write_json(workspace.PROFILE, profile.model_dump())
-    write_json(workspace.COST, profile.model_dump()["costs"])
+    write_json(workspace.COST, profile.tracked())

@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from tabverdict.documents import Document
+from tabverdict.verdict.wording import significant
+
+TRACKED = ("latency_us", "rows_per_second", "usd_per_million", "size_mb", "training_s")
 
 
 class Cost(Document):
-    """One model's entry in reports/cost.json. Times are for one core."""
+    """One model's costs. Times are for one core."""
 
     latency_us: float
     latency_p95_us: float
@@ -31,6 +34,13 @@ class Profile(Document):
     """The megabytes of each package that serving installs. All model files need the same."""
     core_hour_usd: float
     machine: str
+
+    def tracked(self) -> dict[str, dict[str, float]]:
+        """reports/cost.json: few and coarse figures, since timings differ in every diff."""
+        return {
+            name: {key: significant(getattr(cost, key), 2) for key in TRACKED}
+            for name, cost in self.costs.items()
+        }
 
     @classmethod
     def load(cls, path: Path) -> "Profile":

@@ -66,7 +66,8 @@ def measure(
     """`model` is the file at `path`, and `price` is that of a core for an hour."""
     rows = raw_rows(typed.slice(0, SINGLE_ROWS), model.card.columns)
     latency, slow = np.quantile(_durations(model.predict_one, rows, FEWEST_CALLS), [0.5, 0.95])
-    in_batch = float(np.median(_durations(model.predict_typed, [typed], 1))) / len(typed)
+    # A batch lasts long enough to be interrupted by other work, which the fastest one escaped.
+    in_batch = min(_durations(model.predict_typed, [typed], 2)) / len(typed)
     return Cost(
         latency_us=significant(latency * 1e6, 3),
         latency_p95_us=significant(slow * 1e6, 3),

@@ -134,5 +134,5 @@ def test_noise_is_rarely_a_win_and_the_intervals_cover_the_true_gains(true_gains
 
 @pytest.mark.parametrize("structure", ["entities", "time"])
 def test_the_simulation_exposes_intervals_that_ignore_structure(true_gains, structure):
-    rates = soundness.simulate(structure, "log_loss", true_gains, 1000, 100, ignore_structure=True)
+    rates = soundness.simulate(structure, "log_loss", true_gains, 3000, 100, ignore_structure=True)
     assert rates.coverage < 0.85
