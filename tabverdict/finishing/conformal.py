@@ -26,12 +26,12 @@ class Conformal:
 
 
 def fit_conformal(prediction: Floats, target: Floats, weight: Floats, coverage: float) -> Conformal:
-    """The shape with the narrowest intervals among those that reach the coverage."""
+    """The shape with the best interval score among those that reach the coverage."""
     errors = np.abs(target - prediction)
     level = min(coverage * (len(errors) + 1) / len(errors), 1)
+    weights = weight if weight.any() else None
 
     def radius(scaled: Floats) -> float:
-        weights = weight if weight.any() else None
         return float(np.quantile(scaled, level, weights=weights, method="inverted_cdf"))
 
     if target.min() < 0 or not target.any():
@@ -41,4 +41,11 @@ def fit_conformal(prediction: Floats, target: Floats, weight: Floats, coverage: 
         Conformal(radius(errors / np.maximum(prediction, floor) ** power), power, floor, 0.0)
         for power in POWERS
     ]
-    return min(shapes, key=lambda shape: float(np.diff(shape.interval(prediction)).mean()))
+
+    def interval_score(shape: Conformal) -> float:
+        """Width alone would favour a shape that spends all its misses on the largest values."""
+        low, high = shape.interval(prediction).T
+        missed_by = np.maximum(low - target, 0) + np.maximum(target - high, 0)
+        return float(np.average(high - low + 2 / (1 - coverage) * missed_by, weights=weights))
+
+    return min(shapes, key=interval_score)
