@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from tabverdict import workspace
 from tabverdict.files import write_bytes, write_json, write_text
 from tabverdict.leakage.plan import Plan
+from tabverdict.leakage.row_files import read_rows
 from tabverdict.models.records import HeldOut, ModelRecord
-from tabverdict.parquet import read_table
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.candidates import candidate_folders
 from tabverdict.verdict.costs import Profile
@@ -26,7 +28,8 @@ def run(params: Params) -> None:
     metric = judging_metric(params.verdict, params.decision, schema)
     scored = plan.held[plan.scored]
     columns = sorted({*needed_columns(schema, params.decision), *sliced_columns(schema)})
-    table = read_table(workspace.DEVELOPMENT, columns).take(scored)
+    in_file_order, positions = np.unique(scored, return_inverse=True)
+    table = read_rows(workspace.DEVELOPMENT, in_file_order, columns).take(positions)
     groups = None if plan.groups is None else plan.groups[scored]
     times = None if plan.times is None else plan.times[scored]
     rows = Rows.of(schema, params.decision, table, groups, times)

@@ -206,6 +206,8 @@ class Schema(Document):
                 yield f"columns.{name}.role: only target.column, {target!r}, has the role target"
             if column.role in ("weight", "incumbent") and name != self.column_with(column.role):
                 yield f"columns.{name}.role: only one column can be the {column.role}"
+            if column.monotone and self.target.task == "multiclass":
+                yield f"columns.{name}.monotone: several classes have no direction; remove it"
             for part in column.parts or []:
                 hidden = part in columns and columns[part].available is False
                 if name in self.features and (hidden or part == target):

@@ -12,7 +12,9 @@ import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
 
+import tabverdict
 from tabverdict import workspace
+from tabverdict.errors import InputError
 from tabverdict.leakage.findings import Audit, Finding
 from tabverdict.project.params import read_params
 from tabverdict.stages import evaluate
@@ -138,6 +140,7 @@ def test_the_tracked_figures_are_few_and_rounded_and_the_champion_is_copied(requ
     numbers = [number for figures in tracked.values() for number in figures.values()]
     assert len(numbers) <= 32
     assert all(x in (round(x, 4), float(f"{x:.3g}")) for x in numbers)
+    assert json.loads((project / workspace.COST).read_bytes())["gbt"]["latency_us"] > 0
     files = [project / workspace.model_file(x) for x in ("champion", verdict["champion"])]
     assert files[0].read_bytes() == files[1].read_bytes()
     assert len((project / workspace.SUMMARY).read_text(encoding="utf-8")) < 3000
@@ -171,6 +174,23 @@ def test_networks_are_ineligible_under_a_monotone_constraint(committee_project):
     ruling = report_of(committee_project).evaluation.ruling
     assert ruling.objections == {name: ["monotone"] for name in ("mlp", "ndtf", "blend")}
     assert (ruling.outcome, ruling.champion) == ("baseline", "gbt")
+
+
+def test_the_shipped_file_honours_the_monotone_constraint(committee_project):
+    amounts, customers = np.geomspace(2, 200, 50), make_table("binary", rows=20, seed=1)
+    sweep = customers.loc[customers.index.repeat(50)].assign(amount=np.tile(amounts, 20))
+    model = tabverdict.load(committee_project / workspace.model_file("champion"))
+    steps = np.diff(model.predict(sweep)["probability_yes"].to_numpy().reshape(20, 50))
+    assert steps.min() >= 0
+    assert steps.sum(axis=1).min() > 0
+
+
+def test_a_monotone_constraint_on_several_classes_is_refused(multiclass_project, tmp_path):
+    text = (multiclass_project / workspace.SCHEMA).read_text(encoding="utf-8")
+    path = tmp_path / "schema.yaml"
+    path.write_text(text.replace("amount: {", "amount: {monotone: increasing, "), encoding="utf-8")
+    with pytest.raises(InputError, match=r"amount\.monotone"):
+        read_schema(path)
 
 
 def test_periods_and_an_attribute_that_no_model_sees_share_out_the_money(committee_project):
