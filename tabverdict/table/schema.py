@@ -12,6 +12,7 @@ It holds no Arrow nulls, and its columns carry the schema's names.
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -46,6 +47,10 @@ _KEY_TYPES: dict[str, tuple[ColumnType, ...]] = {
     "size": ("vector",),
     "monotone": ("number", "boolean"),
     "unique": ("number", "category", "time", "text"),
+    "encoding.scaling": ("number", "time", "vector"),
+    "encoding.bins": ("number", "time", "vector"),
+    "encoding.max_tokens": ("category", "text"),
+    "encoding.embedding": ("category",),
 }
 
 
@@ -159,7 +164,7 @@ class Column(Document):
     @model_validator(mode="after")
     def _keys_fit_the_type(self) -> Self:
         for key, types in _KEY_TYPES.items():
-            value = getattr(self, key)
+            value = attrgetter(key)(self)
             if self.type not in types and value is not None and value is not False:
                 raise ValueError(f"{key} is for type {' or '.join(types)}, not {self.type}")
         if self.type == "vector" and self.size is None:

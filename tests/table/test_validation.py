@@ -109,6 +109,7 @@ def test_a_table_too_large_for_memory_is_refused_with_the_estimate(tmp_path):
     [
         ("columns.x.maxx", 1, "columns.x.maxx: unknown key"),
         ("columns.c.min", 0, "columns.c: min is for type number"),
+        ("columns.c.encoding", {"bins": 4}, "columns.c: encoding.bins is for type number"),
         ("columns.x.type", "vector", "columns.x: a vector needs its size"),
         ("columns.x.zone", "Mars/Olympus", "columns.x.zone: not an IANA"),
         ("columns.c.role", "weight", "columns.c: role weight needs type number"),
