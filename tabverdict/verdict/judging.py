@@ -10,7 +10,7 @@ from tabverdict.models.roster import BASELINE
 from tabverdict.verdict.comparison import compare_estimates
 from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.curves import deciles, decisions, model_curves
-from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Slice
+from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Gain, Slice
 from tabverdict.verdict.influence import estimate
 from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.ruling import objections_to, rule
@@ -65,7 +65,7 @@ def evaluate(
         for name, record in field.records.items()
     }
     ruling = rule(comparison.gains, field.records, objections, settings)
-    over_anchors = {}
+    over_anchors: dict[str, Gain] = {}
     for name, rival in rivals.items():
         pair = {BASELINE: rival, name: estimates[ruling.champion]}
         over_anchors |= compare_estimates(rows, pair, metric, settings.confidence).gains

@@ -1,6 +1,6 @@
 """The rows on which models are judged, and the metric that judges them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -51,8 +51,14 @@ class Rows:
         return cls(schema.task, target, weight, values, groups, times)
 
     def take(self, positions: Ints) -> "Rows":
-        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
-        return replace(self, **{name: x[positions] for name, x in arrays.items()})
+        return Rows(
+            self.task,
+            self.target[positions],
+            self.weight[positions],
+            None if self.values is None else self.values[positions],
+            None if self.groups is None else self.groups[positions],
+            None if self.times is None else self.times[positions],
+        )
 
 
 def needed_columns(schema: Schema, decision: DecisionSettings) -> list[str]:
