@@ -47,13 +47,14 @@ mlp: # multilayer perceptron
   members: 4 # perceptrons that train side by side and are averaged
   layers: 2 # hidden layers
   width: 64 # units in each
-  activation: silu # relu, gelu, silu, selu or tanh
-  dropout: 0.1 # after each hidden layer
+  activation: relu # relu, gelu, silu, selu or tanh
+  dropout: 0.0 # after each hidden layer
   norm: none # none, batch or layer
   epochs: null # length of the cosine schedule; null adapts to the table's size
   batch_size: null # null adapts to the table's size
   learning_rate: 0.004 # AdamW's peak rate
   weight_decay: 0.05 # AdamW's decoupled decay
+  smoothing: 0.08 # share of the latest steps whose weights are averaged
   knots: 8 # piecewise-linear segments for each number
   input_dropout: 0.0 # share of inputs hidden at each step
   category_dropout: 0.1 # share of embedded categories shown as unknown, which trains that bucket
@@ -75,6 +76,7 @@ model: # neural decision tree forest (NDTF)
   batch_size: null # null adapts to the table's size
   learning_rate: 0.01 # AdamW's peak rate
   weight_decay: 0.05 # AdamW's decoupled decay
+  smoothing: 0.02 # share of the latest steps whose weights are averaged
   knots: 8 # piecewise-linear segments for each number
   input_dropout: 0.0 # share of inputs hidden at each step
   category_dropout: 0.1 # share of embedded categories shown as unknown, which trains that bucket

@@ -26,9 +26,9 @@ class Linears(nn.Module):
         self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 2 and self.training:
-            x = x.expand(len(self.weight), -1, -1)
-        return torch.baddbmm(self.bias, x, self.weight) if self.training else x @ self.weight + self.bias
+        if not self.training:
+            return x @ self.weight + self.bias
+        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
 
 
 class BatchNorms(nn.Module):

@@ -45,6 +45,7 @@ class NetworkSettings(ModelSettings):
     batch_size: int | None = Field(ge=2)
     learning_rate: float = Field(gt=0, le=1)
     weight_decay: float = Field(ge=0, le=10)
+    smoothing: float = Field(ge=0, le=1)
     knots: int = Field(ge=0, le=256)
     input_dropout: float = Field(ge=0, lt=1)
     category_dropout: float = Field(ge=0, lt=1)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=NetworkSettings)
 
 SEGMENT_ROWS = 20_000
-ROWS_SHOWN, EPOCHS = 500_000, (4, 40)
+ROWS_SHOWN, EPOCHS = 400_000, (4, 30)
 STEPS_IN_AN_EPOCH, BATCH_SIZES = 100, (64, 2048)
 
 
@@ -134,7 +134,7 @@ class NetworkLearner(Learner[Settings]):
         shown = job.settings.model_dump(include={"epochs", "batch_size"})
         if job.settings.trials:
             shown = job.settings.model_dump(exclude={"trials"})
-        recipe = shown | {"kept_epoch": step, "inputs": network.inputs.width, "device": job.device}
+        recipe = dict(shown, kept_epoch=step, inputs=network.inputs.width, device=job.device)
         parameters = sum(weights.numel() for weights in network.parameters())
         return Exported(graph.build(), parameters, recipe, layout.log_link)
 

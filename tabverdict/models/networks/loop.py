@@ -12,6 +12,7 @@ from tabverdict.compute.team import Team
 from tabverdict.models.networks.averaging import average_gradients, average_statistics
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
+from tabverdict.models.networks.smoothing import SmoothedWeights
 from tabverdict.models.optimiser import AdamW
 from tabverdict.models.settings import NetworkSettings
 
@@ -38,6 +39,7 @@ def train(
     batch_size = max(settings.batch_size, FEWEST_ROWS * team.size)
     batches = max(round(team.total(len(rows.target)) / batch_size), 1)
     optimiser = AdamW(network.groups(settings.weight_decay))
+    smoothed = SmoothedWeights(network, settings.smoothing)
     for epoch in range(settings.epochs):
         network.train()
         order = torch.randperm(len(rows.target)).to(rows.target.device)
@@ -47,11 +49,13 @@ def train(
             loss = (objective.losses(outputs, rows.target[batch]) * rows.weight[batch]).mean()
             (loss if penalty is None else loss + penalty).backward()
             average_gradients(network, team)
+            smoothed.update()
             done = (epoch + (number + 0.5) / batches) / settings.epochs
             optimiser.step(settings.learning_rate * _schedule(done))
         average_statistics(network, team)
         network.eval()
-        yield epoch + 1
+        with smoothed.applied():
+            yield epoch + 1
 
 
 @torch.no_grad()

@@ -5,7 +5,13 @@ from torch import Tensor, nn
 from tabverdict.models.networks.inputs import Inputs
 from tabverdict.models.optimiser import Group
 
-INPUT_RATE_SCALE = 4.0
+SCALE_RATE, EMBEDDING_RATE, SPARSE_EMBEDDING_RATE = 4.0, 0.2, 2.0
+"""Multiples of the learning rate.
+
+Embeddings learn slowly, or they would memorise rare levels before the body had learned anything.
+A sparse table's row moves only at the step that touches it, where momentum would carry a dense
+one on for about ten.
+"""
 
 
 class Network(nn.Module):
@@ -25,8 +31,11 @@ class Network(nn.Module):
         named = list(self.body.named_parameters())
         decayed = [p for name, p in named if p.ndim > 1 and not name.endswith("bias")]
         free = [p for name, p in named if p.ndim <= 1 or name.endswith("bias")]
+        tables = [table for table in self.inputs.modules() if isinstance(table, nn.Embedding)]
         groups = [
-            Group(list(self.inputs.parameters()), INPUT_RATE_SCALE, weight_decay),
+            Group([self.inputs.scale], SCALE_RATE, weight_decay),
+            Group([t.weight for t in tables if not t.sparse], EMBEDDING_RATE, weight_decay),
+            Group([t.weight for t in tables if t.sparse], SPARSE_EMBEDDING_RATE, weight_decay),
             Group(decayed, 1.0, weight_decay),
             Group(free, 1.0, 0.0),
         ]
