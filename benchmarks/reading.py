@@ -23,6 +23,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 TABVERDICT = (sys.executable, "-m", "tabverdict")
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+}
 
 
 def write_table(path: Path, rows: int, columns: int) -> None:
@@ -43,9 +47,7 @@ def write_table(path: Path, rows: int, columns: int) -> None:
 
 
 def call(*command: object, cwd: Path) -> None:
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1"}
-    subprocess.run([*map(str, command)], cwd=cwd, env=environment, capture_output=True, check=True)
+    subprocess.run([*map(str, command)], cwd=cwd, env=ENVIRONMENT, capture_output=True, check=True)
 
 
 def cpu_seconds() -> float:
