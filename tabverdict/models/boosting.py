@@ -8,8 +8,9 @@ import lightgbm
 import numpy as np
 
 from tabverdict.arrays import Floats
+from tabverdict.compute.team import Team
 from tabverdict.features.layout import FEATURES, Layout
-from tabverdict.features.store import Matrices, read_matrices
+from tabverdict.features.store import Matrices, read_shard
 from tabverdict.graph import Graph
 from tabverdict.models.learner import RAW, Exported, Fit, Job, loss_weights
 from tabverdict.models.records import Recipe
@@ -18,22 +19,32 @@ from tabverdict.progress import progress
 
 PATIENCE_SHARE = 0.25
 """Patience grows with the best round, since a long fit's curve is flat and noisy."""
+BINNING_ROWS = 200_000
+"""As many as LightGBM samples by itself."""
 
 
 def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int) -> Fit:
-    layout = job.files.layout
+    layout, team = job.files.layout, job.team
     task, options = layout.task, _common_options(job, layout, log_link) | options
-    rows = read_matrices(job.files.train)
-    weight = loss_weights(task, rows.target, rows.weight, job.settings)
+    rows = read_shard(job.files.train, team)
+    weight = loss_weights(task, rows.target, rows.weight, job.settings, team)
     if log_link:
         # Poisson's curvature has the target's unit, which would leak into the penalties.
-        weight = weight / rows.target.mean()
-    training = _dataset(rows, layout, options, weight=None if np.all(weight == 1) else weight)
+        weight = weight / team.average(rows.target)
+    bins = None
+    if team.size > 1:
+        bins = _common_bins(rows, layout, options, team)
+        options |= {"tree_learner": "data", **team.lightgbm_network}
+    weighted = None if np.all(weight == 1) else weight
+    training = _dataset(
+        rows.features, rows.target, layout, options, weight=weighted, reference=bins
+    )
     booster = lightgbm.Booster(options, training)
     del rows
     if not job.final:
-        held = read_matrices(job.files.held)
-        booster.add_valid(_dataset(held, layout, options, reference=training), "held")
+        held = read_shard(job.files.held, team)
+        scored = _dataset(held.features, held.target, layout, options, reference=training)
+        booster.add_valid(scored, "held")
 
     fit, best_loss, best_round = Fit(), np.inf, 0
     rounds = range(1, job.checkpoints[-1] + 1)
@@ -46,7 +57,7 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
             continue
         predictions = _held_predictions(booster, len(held))
         fit.scores[number] = task.scores(predictions)
-        loss = float(held.weight @ task.row_losses(predictions, held.target))
+        loss = team.total(float(held.weight @ task.row_losses(predictions, held.target)))
         if loss < best_loss:
             best_loss, best_round = loss, number
         elif job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
@@ -82,12 +93,24 @@ def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, 
     return options
 
 
+def _common_bins(
+    rows: Matrices, layout: Layout, options: dict[str, Any], team: Team
+) -> lightgbm.Dataset:
+    """Bins from a sample of every worker's rows.
+
+    LightGBM would bin each column from one worker's rows, which in a table sorted by time
+    know nothing of the other periods' values and categories.
+    """
+    sampled = team.sample(rows.features, BINNING_ROWS, options["seed"])
+    return _dataset(sampled, None, layout, options | {"feature_pre_filter": False}).construct()
+
+
 def _dataset(
-    rows: Matrices, layout: Layout, options: dict[str, Any], **more: Any
+    features: Floats, target: Floats | None, layout: Layout, options: dict[str, Any], **more: Any
 ) -> lightgbm.Dataset:
     categories = [i for i, feature in enumerate(layout.features) if feature.kind == "category"]
     return lightgbm.Dataset(
-        rows.features, rows.target, categorical_feature=categories, params=options, **more
+        features, target, categorical_feature=categories, params=options, **more
     )
 
 

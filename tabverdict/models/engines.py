@@ -29,8 +29,12 @@ class Engine:
             replace(job, threads=self.threads // workers, device=device, line=1 + i % workers)
             for i, job in enumerate(jobs)
         ]
-        if self.threads == 1 or device != "cpu":
-            fits: Iterator[Fit] = map(learner.fit, jobs)
+        if self.compute.engine == "ray":
+            from tabverdict.models.cluster import fit_on_ray
+
+            fits = fit_on_ray(learner, jobs, self.compute, self.threads)
+        elif self.threads == 1 or device != "cpu":
+            fits = map(learner.fit, jobs)
         else:
             fits = run_locally(learner.fit, jobs, workers)
         return iter(progress(fits, "training", len(jobs), "fit"))

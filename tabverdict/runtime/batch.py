@@ -1,7 +1,7 @@
 """`tabverdict predict`: score a table of any length, one batch at a time."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from tabverdict.table.faults import setting_remedy, summary
 from tabverdict.table.load import open_table, raw_batches, settled_batches
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
-from tabverdict.table.raw import Batch, leave_pandas_unloaded, text_array
+from tabverdict.table.raw import Batch, Source, leave_pandas_unloaded, text_array
 from tabverdict.table.schema import ReadOptions
 
 
@@ -48,6 +48,10 @@ class BatchScorer:
         return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))
 
 
+Elsewhere = Callable[[BatchScorer, Source, ReadOptions], Iterator[pa.Table]]
+"""Scores a whole table on other machines, by the conventions that its first batch settled."""
+
+
 def predict_file(
     model: Path,
     table: Path,
@@ -55,6 +59,7 @@ def predict_file(
     keep: Sequence[str] = (),
     explain: int = 0,
     settings: Sequence[str] = (),
+    elsewhere: Elsewhere | None = None,
 ) -> None:
     leave_pandas_unloaded()
     check_output(out, table)
@@ -69,6 +74,9 @@ def predict_file(
         nonlocal skipped
         batch = None
         for batch, settled in settled_batches(batches, card.columns, options):
+            if elsewhere:
+                yield from elsewhere(scorer, source, settled)
+                return
             skipped += batch.skipped
             scored = scorer.score(batch, settled, table)
             yield scored if source.has_types else _with_text(scored, keep)
