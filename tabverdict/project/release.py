@@ -14,6 +14,7 @@ from tabverdict.project.params import read_params
 from tabverdict.project.release_scores import Result, score_test_rows
 from tabverdict.verdict.evaluation import Evaluation
 from tabverdict.verdict.rendering import render
+from tabverdict.verdict.story import model_name
 from tabverdict.verdict.wording import figure, metric_name, signed_percent
 
 PAGE = Path(__file__).parent / "pages" / "release.html"
@@ -85,7 +86,8 @@ def _write_release(evaluation: Evaluation, opening: Opening, ledger: Ledger, thr
         if _freeze(evaluation) != opening.frozen:
             raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
         write_json(folder / RESULT_FILE, result.model_dump())
-        write_text(folder / PAGE.name, render(PAGE, result=result, ledger=ledger))
+        page = render(PAGE, result=result, ledger=ledger, model_name=model_name)
+        write_text(folder / PAGE.name, page)
 
 
 def _restore_model(path: Path) -> None:

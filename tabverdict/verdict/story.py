@@ -105,7 +105,15 @@ def _reasons(evaluation: Evaluation) -> list[str]:
         "undecided": "It has not shown that, but a gain of that size is not excluded either.",
         "falls_short": "Even the top of its range falls short.",
     }[ruling.standings[ruling.challenger]]
-    reasons = [
+    reasons = []
+    for objection in get_args(Objection):
+        if models := [
+            _the(name) for name, found in ruling.objections.items() if objection in found
+        ]:
+            reasons.append(
+                f"Ruled out as {_objection(objection, evaluation)}: {', '.join(models)}."
+            )
+    reasons += [
         f"On {evaluation.rows:,} rows that the models had not learned from, the true gain of "
         f"{_the(ruling.challenger)} over the trees lies {_range(gain)}, with "
         f"{stated_percent(comparison.confidence)} confidence.",
@@ -126,13 +134,6 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             f"Training was repeated {evaluation.seeds} times, and the range allows for that: its "
             f"score varied by about {figure(spread[ruling.challenger], 2)} from run to run."
         )
-    for objection in get_args(Objection):
-        if models := [
-            _the(name) for name, found in ruling.objections.items() if objection in found
-        ]:
-            reasons.append(
-                f"Ruled out as {_objection(objection, evaluation)}: {', '.join(models)}."
-            )
     if over := evaluation.over_anchors.get("incumbent"):
         reasons.append(
             f"Against the score already in use, the gain of {_the(ruling.champion)} is "
