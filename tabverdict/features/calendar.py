@@ -16,6 +16,20 @@ YEAR = 365.25 * DAY
 # Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
 CYCLE_DAYS = 28 * 365 + 7
 ZONE_YEARS_AHEAD = 30
+PRESENT_SHARE = 0.1
+
+
+def hold_the_present(graph: Graph, training: TrainingRows, numbers: str, names: list[str]) -> str:
+    """Make the latest training times, and all later ones, one value.
+
+    Every future row lies past the last split on time. Uncapped, all of them would inherit the
+    luck of the last few days.
+    """
+    if training.schema.time not in names:
+        return numbers
+    present = np.nanquantile(training.numbers(training.schema.time), 1 - PRESENT_SHARE)
+    caps = np.where(np.array(names) == training.schema.time, present, np.inf)
+    return graph.op("Where", graph.op("Greater", numbers, caps), caps, numbers)
 
 
 def add_calendar(graph: Graph, training: TrainingRows, inputs: dict[str, str]) -> list[Block]:

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from tabverdict.features.blocks import Block, CodeBlock, side_by_side
-from tabverdict.features.calendar import add_calendar
+from tabverdict.features.calendar import add_calendar, hold_the_present
 from tabverdict.features.categories import add_lookups
 from tabverdict.features.layout import CODES, FEATURES, UNKNOWN, Feature
 from tabverdict.features.settings import FeatureSettings
@@ -41,7 +41,8 @@ def fit_preprocessing(training: TrainingRows, settings: FeatureSettings) -> Prep
     blocks = []
     if NUMBERS in layout:
         features = [_raw_feature(name, training.columns[name]) for name in layout[NUMBERS]]
-        blocks.append(Block("raw numbers", NUMBERS, features))
+        numbers = hold_the_present(graph, training, NUMBERS, layout[NUMBERS])
+        blocks.append(Block("raw numbers", numbers, features))
     blocks += add_calendar(graph, training, {t: elements(t) for t in training.of_type("time")})
     lookups = add_lookups(graph, training, settings)
     blocks += lookups.blocks
