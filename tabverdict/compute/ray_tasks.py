@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import ray
 
@@ -19,7 +20,7 @@ def _open(work: Parcel[Result]) -> Result:
 
 def run_tasks(work: Sequence[Parcel[Result]], threads: int, gpu: bool) -> Iterator[Result]:
     """Results in the work's order. A task whose worker is lost runs again from its start."""
-    task = _open.options(num_cpus=threads, num_gpus=int(gpu))
+    task: Any = _open.options(num_cpus=threads, num_gpus=int(gpu))
     pending = deque(task.remote(piece) for piece in work)
     try:
         with short_errors():

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import ray
 from ray import train
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from tabverdict.compute.meeting import Meeting
@@ -29,13 +30,13 @@ def run_team(
         trainer = DataParallelTrainer(
             partial(_join, work, library, meeting),
             backend_config=_backend(library),
-            scaling_config=train.ScalingConfig(
+            scaling_config=ScalingConfig(
                 num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": threads}
             ),
-            run_config=train.RunConfig(
+            run_config=RunConfig(
                 storage_path=notes,
                 # By default, Ray Train tries for ever to start workers on a busy cluster.
-                failure_config=train.FailureConfig(controller_failure_limit=0),
+                failure_config=FailureConfig(controller_failure_limit=0),
             ),
         )
         try:

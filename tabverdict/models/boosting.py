@@ -77,7 +77,7 @@ def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> E
 
 
 def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, Any]:
-    options = {
+    options: dict[str, Any] = {
         "objective": "poisson" if log_link else layout.task.kind,
         "num_class": layout.task.width,
         "poisson_max_delta_step": 0.2,
