@@ -33,7 +33,7 @@ def run_team(
             scaling_config=ScalingConfig(
                 num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": threads}
             ),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[arg-type]  # Ray annotates the older class.
                 storage_path=notes,
                 # By default, Ray Train tries for ever to start workers on a busy cluster.
                 failure_config=FailureConfig(controller_failure_limit=0),
