@@ -51,7 +51,7 @@ mlp: # multilayer perceptron
   dropout: 0.0 # after each hidden layer
   norm: none # none, batch or layer
   epochs: null # length of the cosine schedule; null adapts to the table's size
-  batch_size: null # null adapts to the table's size
+  batch_size: null # of the final fit; null adapts to the table's size
   learning_rate: 0.004 # AdamW's peak rate
   weight_decay: 0.05 # AdamW's decoupled decay
   smoothing: 0.08 # share of the latest steps whose weights are averaged
@@ -73,7 +73,7 @@ model: # neural decision tree forest (NDTF)
   interaction_width: 48 # outputs of the interaction layer; null keeps the input's width
   routing: auto # soft (every path) or hard (one path); auto is soft while n_ensembles x 2^max_depth <= 2048
   epochs: null # length of the cosine schedule; null adapts to the table's size
-  batch_size: null # null adapts to the table's size
+  batch_size: null # of the final fit; null adapts to the table's size
   learning_rate: 0.01 # AdamW's peak rate
   weight_decay: 0.05 # AdamW's decoupled decay
   smoothing: 0.02 # share of the latest steps whose weights are averaged

@@ -33,6 +33,7 @@ class Job(Generic[Settings]):
     label: str
     settings: Settings
     files: FoldFiles
+    development_rows: int
     final: bool
     seed: int
     checkpoints: list[int]

@@ -88,6 +88,7 @@ class Training:
             label=f"{self._name} {candidate}, {'all rows' if fold is None else f'fold {fold + 1}'}",
             settings=settings,
             files=self._final if fold is None else self._folds[fold],
+            development_rows=self._plan.rows,
             final=fold is None,
             seed=self._seed + repeat,
             checkpoints=thinned(self._learner.checkpoints(settings), cells),
@@ -147,7 +148,7 @@ class Training:
             family=self._learner.family,
             recipe={**chosen, **exported.recipe},
             parameters=exported.parameters,
-            settings=_count_keys(self._settings.model_dump()),
+            settings=len(_setting_names(self._settings.model_dump())),
             preprocessing=layout.steps + ([] if trees else layout.network_steps),
             monotone=trees or not any(feature.monotone for feature in layout.features),
             log_link=exported.log_link,
@@ -158,5 +159,10 @@ class Training:
         )
 
 
-def _count_keys(block: dict[str, Any]) -> int:
-    return sum(_count_keys(value) if isinstance(value, dict) else 1 for value in block.values())
+def _setting_names(block: dict[str, Any]) -> set[str]:
+    """A setting that each of the trees' shapes repeats is one thing to understand."""
+    return {
+        name
+        for key, value in block.items()
+        for name in (_setting_names(value) if isinstance(value, dict) else [key])
+    }

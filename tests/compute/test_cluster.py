@@ -44,7 +44,8 @@ def job_for(project, learner, section, fold=0, steps=(3,), **changes):
     files = fold_files(project / workspace.FEATURES, fold)
     block = getattr(read_params(project / workspace.PARAMS), section).model_copy(update=changes)
     settings = next(iter(learner.candidates(block, files.training_rows).values()))
-    return Job("test", settings, files, fold == FINAL, 0, list(steps), may_stop_early=False)
+    rows = files.training_rows
+    return Job("test", settings, files, rows, fold == FINAL, 0, list(steps), may_stop_early=False)
 
 
 def loss(job, scores):

@@ -70,7 +70,10 @@ def test_the_exported_graph_gives_the_scores_that_were_judged(rng, task, options
         learner = learner_of(name)
         settings, *_ = learner.candidates(getattr(params, section), ROWS).values()
         step = learner.checkpoints(settings)[-1]
-        fold, final = (Job(name, settings, files, x, 0, [step], False) for x in (False, True))
+        fold, final = (
+            Job(name, settings, files, files.training_rows, x, 0, [step], False)
+            for x in (False, True)
+        )
         exported = learner.export(final, learner.fit(final).states[step], step)
         session = open_session(exported.graph.SerializeToString(), 1)
         (raw,) = session.run([RAW], {x.name: feeds[x.name] for x in session.get_inputs()})

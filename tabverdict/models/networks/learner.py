@@ -23,6 +23,7 @@ from tabverdict.models.networks.inputs import Inputs, fit_segments
 from tabverdict.models.networks.loop import Tensors, predict, train
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
+from tabverdict.models.records import Recipe
 from tabverdict.models.settings import NetworkSettings
 from tabverdict.progress import progress
 
@@ -33,7 +34,8 @@ Settings = TypeVar("Settings", bound=NetworkSettings)
 
 SEGMENT_ROWS = 20_000
 ROWS_SHOWN, EPOCHS = 400_000, (4, 30)
-STEPS_IN_AN_EPOCH, BATCH_SIZES = 100, (64, 2048)
+STEPS_IN_AN_EPOCH, BATCH_SIZES = 70, (32, 2048)
+FEWEST_STEPS = 600
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,10 @@ class NetworkLearner(Learner[Settings]):
     def vary_body(self, trial: Trial) -> dict[str, Any]: ...
 
     def candidates(self, settings: Settings, rows: int) -> dict[str, Settings]:
+        batch_size = settings.batch_size or int(np.clip(rows // STEPS_IN_AN_EPOCH, *BATCH_SIZES))
         epochs = int(np.clip(round(ROWS_SHOWN / rows), *EPOCHS))
-        batch_size = int(np.clip(2 ** round(np.log2(rows / STEPS_IN_AN_EPOCH)), *BATCH_SIZES))
-        adapted = {
-            "epochs": settings.epochs or epochs,
-            "batch_size": settings.batch_size or batch_size,
-        }
+        epochs = max(epochs, FEWEST_STEPS // max(round(rows / batch_size), 1))
+        adapted = {"epochs": settings.epochs or epochs, "batch_size": batch_size}
         return {"defaults": settings.model_copy(update=adapted)}
 
     def vary(self, settings: Settings, trial: Trial) -> Settings:
@@ -107,7 +107,7 @@ class NetworkLearner(Learner[Settings]):
         tensors = Tensors(*map(tensor, (rows.features, rows.codes, target, weight)))
         held = None if job.final else read_shard(job.files.held, team, scaler)
         fit, last = Fit(), job.checkpoints[-1]
-        epochs = train(network, objective, tensors, settings, team)
+        epochs = train(network, objective, tensors, job)
         for epoch in progress(epochs, job.label, last, "epoch", job.line):
             if epoch in job.checkpoints and held:
                 outputs = predict(network, tensor(held.features), tensor(held.codes))
@@ -134,7 +134,9 @@ class NetworkLearner(Learner[Settings]):
         shown = job.settings.model_dump(include={"epochs", "batch_size"})
         if job.settings.trials:
             shown = job.settings.model_dump(exclude={"trials"})
-        recipe = dict(shown, kept_epoch=step, inputs=network.inputs.width, device=job.device)
+        recipe: Recipe = dict(
+            shown, kept_epoch=step, inputs=network.inputs.width, device=job.device
+        )
         parameters = sum(weights.numel() for weights in network.parameters())
         return Exported(graph.build(), parameters, recipe, layout.log_link)
 

@@ -3,22 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from tabverdict.arrays import Floats
-from tabverdict.compute.team import Team
+from tabverdict.models.learner import Job
 from tabverdict.models.networks.averaging import average_gradients, average_statistics
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
 from tabverdict.models.networks.smoothing import SmoothedWeights
 from tabverdict.models.optimiser import AdamW
-from tabverdict.models.settings import NetworkSettings
 
 WARM_UP_SHARE = 0.05
 PREDICTION_ROWS = 2048
-FEWEST_ROWS = 3
+FEWEST_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,15 @@ class Tensors:
     weight: Tensor
 
 
-def train(
-    network: Network, objective: Objective, rows: Tensors, settings: NetworkSettings, team: Team
-) -> Iterator[int]:
+def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) -> Iterator[int]:
     """Yield each epoch's number as it ends, with the network ready to predict."""
-    assert settings.epochs and settings.batch_size
-    # Batches of near-equal size: batch norm cannot take a leftover of one row.
+    settings, team = job.settings, job.team
+    # A fold takes as many steps as the final fit, in smaller batches. Otherwise the final fit
+    # would get further, and the folds' stopping point and calibrator would not suit it.
+    batches = round(job.development_rows / settings.batch_size)
+    # Batches are of near-equal size, since batch norm cannot take a leftover of one row.
     # A team's workers each take an equal part of every batch.
-    batch_size = max(settings.batch_size, FEWEST_ROWS * team.size)
-    batches = max(round(team.total(len(rows.target)) / batch_size), 1)
+    batches = max(min(batches, min(team.gather(len(rows.target))) // FEWEST_ROWS), 1)
     optimiser = AdamW(network.groups(settings.weight_decay))
     smoothed = SmoothedWeights(network, settings.smoothing)
     for epoch in range(settings.epochs):
