@@ -20,7 +20,7 @@ from tabverdict.runtime import batch
 from tabverdict.runtime.batch import BatchScorer
 from tabverdict.runtime.model import Model
 from tabverdict.table.formats.parquet_files import (
-    _tables,
+    file_tables,
     open_parquet,
     parquet_files,
     partition_values,
@@ -49,7 +49,7 @@ class _FileScorer:
     def score(self, file: Path, constants: dict[str, str | None], done: int) -> Iterator[pa.Table]:
         """In the local engine's batches, so that a fault reads the same."""
         scorer = BatchScorer(_opened(self.model), self.keep, self.explain)
-        for cells in _tables(file, self.stored_names, constants):
+        for cells in file_tables(file, self.stored_names, constants):
             rows = np.arange(done + 1, done + len(cells) + 1)
             named = cells.rename_columns(scorer.names)
             yield scorer.score(Batch(named, rows), self.options, self.table)

@@ -181,12 +181,9 @@ def test_no_stage_writes_a_pickle(fresh):
 
 def test_many_classes_split_by_time():
     table, signal = awkward_table()
-    lay_table(
-        table.assign(y=np.digitize(signal, [-1, 1]) * 10 + 10),
-        "multiclass",
-        time="moment",
-        **SCHEMA,
-    )
+    classes = np.digitize(signal, [-1, 1]) * 10 + 10
+    not_monotone = SCHEMA | {"declared": SCHEMA["declared"] | {"distance, km": {}}}
+    lay_table(table.assign(y=classes), "multiclass", time="moment", **not_monotone)
     options = {"mlp.norm": "layer", "mlp.focal_gamma": 2, "model.routing": "hard"}
     run_stages(settings=EVERY_MODEL | for_every_model("class_weight", "balanced") | options)
     assert_every_row_is_answered(table)

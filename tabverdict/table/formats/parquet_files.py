@@ -55,14 +55,16 @@ def open_parquet(path: Path) -> Source:
     def read(positions: Sequence[int]) -> Iterator[Batch]:
         wanted, done = [names[i] for i in positions], 0
         for file in files:
-            for cells in _tables(file, wanted, partition_values(path, file)):
+            for cells in file_tables(file, wanted, partition_values(path, file)):
                 yield Batch(cells, np.arange(done + 1, done + len(cells) + 1))
                 done += len(cells)
 
     return Source(names, read, count, has_types=True)
 
 
-def _tables(file: Path, wanted: list[str], constants: dict[str, str | None]) -> Iterator[pa.Table]:
+def file_tables(
+    file: Path, wanted: list[str], constants: dict[str, str | None]
+) -> Iterator[pa.Table]:
     with _opened(file) as parquet:
         stored = set(parquet.schema_arrow.names)
         columns = [name for name in wanted if name in stored]
