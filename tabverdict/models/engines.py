@@ -11,6 +11,8 @@ from tabverdict.progress import progress
 
 CELLS_IN_MEMORY = 300_000_000
 """Fits run side by side only while their matrices together stay below this."""
+CELLS_FOR_EACH_THREAD = 1_000_000
+"""With less to do, threads spend their time waiting for each other."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class Engine:
         device = learner.device(self.device)
         room = max(CELLS_IN_MEMORY // cells, 1) if device == "cpu" else 1
         workers = min(len(jobs), self.threads, room)
+        threads = min(self.threads // workers, cells // CELLS_FOR_EACH_THREAD + 1)
         jobs = [
-            replace(job, threads=self.threads // workers, device=device, line=1 + i % workers)
+            replace(job, threads=threads, device=device, line=1 + i % workers)
             for i, job in enumerate(jobs)
         ]
         if self.compute.engine == "ray":

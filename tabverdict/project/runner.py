@@ -36,6 +36,8 @@ def run_stage(stage: str, model: str | None) -> None:
 
     # Stages share the cores out themselves, and BLAS's threads would make sums vary with them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # OpenMP's long spin at each barrier slows training tenfold once anything else is running.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     # Arrow and LightGBM import these if they can, which takes longer than a small table's work.
     with hidden(*(() if stage == "validate" else ("pandas", "sklearn"))):
         script = importlib.import_module(f"tabverdict.stages.{stage}")
