@@ -39,7 +39,8 @@ gbt: # LightGBM, the baseline
     small: {leaves: 6, learning_rate: 0.08, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 1, extra_trees: false, from_rows: 0, to_rows: 150000}
     large: {leaves: 32, learning_rate: 0.05, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 5, extra_trees: false, from_rows: 0, to_rows: 150000}
     random: {leaves: 32, learning_rate: 0.06, min_rows_in_leaf: 10, feature_fraction: 0.7, l2: 1, extra_trees: true, from_rows: 0, to_rows: 150000}
-    huge: {leaves: 63, learning_rate: 0.1, min_rows_in_leaf: 100, feature_fraction: 0.6, l2: 10, extra_trees: false, from_rows: 150000, to_rows: null}
+    huge: {leaves: 63, learning_rate: 0.1, min_rows_in_leaf: 100, feature_fraction: 0.6, l2: 10, extra_trees: false, from_rows: 150000, to_rows: 1000000}
+    vast: {leaves: 255, learning_rate: 0.1, min_rows_in_leaf: 300, feature_fraction: 0.8, l2: 10, extra_trees: false, from_rows: 1000000, to_rows: null}
 
 mlp: # multilayer perceptron
   trials: 0 # Optuna trials on top of these settings
