@@ -1,7 +1,8 @@
 """Progress and time left: a live bar on a terminal, and an occasional line in a log."""
 
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -16,15 +17,16 @@ def progress(
     """Jobs that run at the same time each draw on a `line` of their own."""
     if sys.stderr.isatty():
         return tqdm(items, label, total, leave=False, unit=unit, position=line)
-    return tqdm(
-        items,
-        label,
-        total,
-        leave=False,
-        unit=unit,
-        position=0,
-        delay=LOG_SECONDS,
-        mininterval=LOG_SECONDS,
-        maxinterval=10 * LOG_SECONDS,
-        bar_format="{desc}: {n_fmt} of {total_fmt} {unit}s, at most about {remaining} left\n",
-    )
+    return _logged(items, label, total, unit)
+
+
+def _logged(items: Iterable[Item], label: str, total: int, unit: str) -> Iterator[Item]:
+    """tqdm's carriage returns and padding would litter a log."""
+    started = shown = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        now = time.monotonic()
+        if now - shown >= LOG_SECONDS and done < total:
+            left = tqdm.format_interval((now - started) * (total - done) / done)
+            print(f"{label}: {done} of {total} {unit}s, at most about {left} left", file=sys.stderr)
+            shown = now

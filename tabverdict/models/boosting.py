@@ -14,6 +14,7 @@ from tabverdict.features.store import Matrices, read_shard
 from tabverdict.graph import Graph
 from tabverdict.models.learner import RAW, Exported, Fit, Job, loss_weights
 from tabverdict.models.records import Recipe
+from tabverdict.models.selection import earliest_good
 from tabverdict.models.tree_graph import add_trees
 from tabverdict.progress import progress
 
@@ -46,7 +47,7 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
         scored = _dataset(held.features, held.target, layout, options, reference=training)
         booster.add_valid(scored, "held")
 
-    fit, best_loss, best_round = Fit(), np.inf, 0
+    fit, losses = Fit(), []
     rounds = range(1, job.checkpoints[-1] + 1)
     for number in progress(rounds, job.label, len(rounds), "round", job.line):
         booster.update()
@@ -57,10 +58,9 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
             continue
         predictions = _held_predictions(booster, len(held))
         fit.scores[number] = task.scores(predictions)
-        loss = team.total(float(held.weight @ task.row_losses(predictions, held.target)))
-        if loss < best_loss:
-            best_loss, best_round = loss, number
-        elif job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
+        losses.append(team.total(float(held.weight @ task.row_losses(predictions, held.target))))
+        best_round = job.checkpoints[earliest_good(np.array(losses))]
+        if job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
             break
     return fit
 

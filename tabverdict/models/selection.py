@@ -13,6 +13,11 @@ TOLERANCE = 0.0005
 """An earlier checkpoint, and so a smaller model, wins within this share of the best loss."""
 
 
+def earliest_good(losses: Floats) -> int:
+    """The position of the checkpoint to keep, given the loss at each."""
+    return int(np.argmax(losses <= losses.min() * (1 + TOLERANCE)))
+
+
 @dataclass(frozen=True)
 class Choice:
     candidate: str
@@ -50,8 +55,7 @@ class Selection:
         for voters in range(len(self._voters)):
             name = min(names, key=lambda name: self._curves[name][1][voters].min())
             steps, losses = self._curves[name]
-            good_enough = losses[voters] <= losses[voters].min() * (1 + TOLERANCE)
-            choices.append(Choice(name, steps[int(good_enough.argmax())]))
+            choices.append(Choice(name, steps[earliest_good(losses[voters])]))
         return choices
 
     def rows_by_choice(self, choices: list[Choice]) -> list[tuple[int, Choice, Bools]]:
