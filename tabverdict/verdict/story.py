@@ -72,6 +72,8 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     gain = evaluation.comparison.gains[ruling.challenger]
     direction = "better" if gain.gain >= 0 else "worse"
     result = f"scored {percent(abs(gain.gain))} {direction} than the boosted trees"
+    if percent(abs(gain.gain)) == percent(0):
+        result = "scored about the same as the boosted trees"
     quoted = f"{challenger.capitalize()} {result}"
     if ruling.champion in ruling.objections:
         summary = "The boosted trees stand in as champion. Raise the budgets or shrink the models."
