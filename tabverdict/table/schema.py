@@ -213,6 +213,10 @@ class Schema(Document):
                 yield f"columns.{name}.role: only one column can be the {column.role}"
             if column.monotone and self.target.task == "multiclass":
                 yield f"columns.{name}.monotone: several classes have no direction; remove it"
+            if column.role == "incumbent" and self.target.task == "multiclass":
+                yield f"columns.{name}.role: one score cannot rank several classes; use ignore"
+            if column.segment and name == target and self.target.task != "regression":
+                yield f"columns.{name}.segment: results are already given by class; remove it"
             for part in column.parts or []:
                 hidden = part in columns and columns[part].available is False
                 if name in self.features and (hidden or part == target):

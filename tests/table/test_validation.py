@@ -116,6 +116,7 @@ def test_a_table_too_large_for_memory_is_refused_with_the_estimate(tmp_path):
         ("columns.x.role", "target", "columns.x.role: only target.column"),
         ("columns.y.role", "feature", "columns.y.role: only target.column"),
         ("columns.x.waive", {"leak": " "}, "columns.x: waive needs a reason"),
+        ("columns.y.segment", True, "columns.y.segment: results are already given by class"),
         ("target.column", "Y", "target.column: 'Y' is not among the columns. Did you mean 'y'"),
         ("target.positive", "si", "target: positive must be 'no' or 'yes'"),
         ("target.labels", ["a", "b", "c"], "target: labels must list the two"),
@@ -129,6 +130,12 @@ def test_a_table_too_large_for_memory_is_refused_with_the_estimate(tmp_path):
 def test_a_schema_at_odds_with_itself_names_the_key(key, value, cause):
     with pytest.raises(InputError, match=cause):
         schema_with({key: value}, x=NUMBER, c=CATEGORY)
+
+
+def test_an_incumbent_for_several_classes_is_refused():
+    target = {"column": "y", "task": "multiclass", "labels": ["a", "b", "c"]}
+    with pytest.raises(InputError, match=r"columns\.old\.role: .*several classes"):
+        schema_with({"target": target}, x=NUMBER, old=NUMBER | {"role": "incumbent"})
 
 
 def test_a_time_cannot_smuggle_in_an_unavailable_part():
