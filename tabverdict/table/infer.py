@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 import numpy as np
 import pyarrow as pa
 
+from tabverdict.documents import check
 from tabverdict.table.cells import TRUTHS, vector_elements
 from tabverdict.table.dates import proven_order, read_time
 from tabverdict.table.evidence import Evidence
@@ -55,7 +56,7 @@ def infer_column(
         keys["missing"] = _missing_texts(evidence, na_is_missing)
     if kind == "category":
         keys |= {"digits": _digits(evidence), "keep_case": _case_matters(evidence)}
-    return Column(**keys)
+    return check(Column, keys, f"The column {evidence.name!r}")
 
 
 def is_row_id(evidence: Evidence, column: Column) -> bool:

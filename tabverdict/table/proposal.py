@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tabverdict.documents import check
 from tabverdict.errors import InputError
@@ -23,6 +23,7 @@ from tabverdict.table.roles import Request, Roles, assign_roles
 from tabverdict.table.sample import Sample, draw_sample
 from tabverdict.table.schema import Column, ColumnType, Files, ReadOptions, Schema, Target
 from tabverdict.table.validation import names_needed_in_test
+from tabverdict.task import Kind
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Outline:
 
 
 def read_outline(path: Path, request: Request) -> Outline:
+    if request.task not in (None, *get_args(Kind)):
+        raise InputError(f"--set target.task: choose from {', '.join(get_args(Kind))}.")
     reading = {k[5:]: v for k, v in request.overrides.items() if k.startswith("read.")}
     options = check(ReadOptions, reading, "--set read")
     source = open_table(path, options, options.names or [request.target])

@@ -172,6 +172,7 @@ def test_labels_keep_their_own_names(tmp_path, cells, task, labels, positive):
         (cycle("a", "b", "c"), {"task": "regression"}, "not a number"),
         ([f"c{n}" for n in range(ROWS)], {}, "not classes"),
         ([f"c{n % 1001}" for n in range(5000)], {}, "limit of 1,000 classes"),
+        (cycle("yes", "no"), {"task": "binry"}, "target.task: choose from binary"),
         (cycle("yes", "no"), {"exclude": ["y"]}, "is the target"),
         (cycle("yes", "no"), {"exclude": ["x"]}, "no column to predict from"),
     ],
@@ -180,6 +181,12 @@ def test_a_target_that_cannot_be_learned_is_refused(tmp_path, cells, request_, c
     path = write_columns(tmp_path, x=np.arange(len(cells)) / 2, y=cells)
     with pytest.raises(InputError, match=cause):
         proposal_for(path, **request_)
+
+
+def test_a_vector_past_the_limit_is_refused_by_name(tmp_path):
+    path = write_columns(tmp_path, wide=[[1] * 16_385] * 2)
+    with pytest.raises(InputError, match=r"(?s)'wide'.*size.*16384"):
+        proposal_for(path)
 
 
 def test_likely_times_and_entities_are_offered_and_can_be_used(tmp_path):
