@@ -73,7 +73,10 @@ class Roles:
             return columns, next(iter(self.times), None)
         time = assembled_name(self.times, columns)
         role = "ignore" if any(columns[p].role == "ignore" for p in self.times) else "feature"
-        columns[time] = check(Column, {"type": "time", "role": role, "parts": self.times}, "--time")
+        # These apply to every part, and one part's sentinel of digits may be another's value.
+        missing = {text for p in self.times for text in columns[p].missing if not text.isdigit()}
+        keys = {"type": "time", "role": role, "parts": self.times, "missing": sorted(missing)}
+        columns[time] = check(Column, keys, "--time")
         return columns, time
 
 

@@ -206,6 +206,13 @@ def test_likely_times_and_entities_are_offered_and_can_be_used(tmp_path):
     assert validated(path, **split).table["stay"][0].as_py() == 1688169600
 
 
+def test_a_time_is_missing_where_one_of_its_parts_is(tmp_path):
+    days = cycle(*range(1, 29), "unknown")
+    path = write_columns(tmp_path, year=cycle(2023, 2024), month=cycle(1, 2, 3), day=days)
+    times = values(validated(path, time="year,month,day").table)["date"]
+    assert [time is None for time in times] == [day == "unknown" for day in days]
+
+
 def test_a_period_number_can_be_the_time(tmp_path):
     schema = proposal_for(write_columns(tmp_path, step=range(ROWS)), time="step").schema
     assert schema.features["step"].type == "number"
