@@ -9,7 +9,7 @@ from tabverdict import __version__
 from tabverdict.errors import InputError
 
 EXTRAS = {
-    "train": "torch lightgbm numba dvc pandera onnx scipy optuna tqdm ruamel psutil",
+    "train": "torch lightgbm numba dvc pandera onnx scipy optuna tqdm psutil",
     "explain": "lightgbm",
     "serve": "fastapi starlette uvicorn prometheus_client",
     "ray": "ray",

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tabverdict.arrays import Array
 from tabverdict.files import atomic
 
 ROW_GROUP = 65_536
@@ -29,12 +27,3 @@ def write_table(path: Path, table: pa.Table) -> None:
         pq.write_table(
             table, scratch, row_group_size=ROW_GROUP, use_dictionary=strings, write_statistics=False
         )
-
-
-def matrix_table(matrix: Array) -> pa.Table:
-    """A [rows, columns] array as a table whose columns are named by position."""
-    return pa.table({str(i): column for i, column in enumerate(np.asfortranarray(matrix).T)})
-
-
-def table_matrix(table: pa.Table) -> Array:
-    return np.column_stack([column.to_numpy() for column in table.columns])

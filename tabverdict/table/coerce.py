@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from tabverdict.arrays import Ints
 from tabverdict.errors import InputError
 from tabverdict.table.cells import Reader, label_reader, value_reader
-from tabverdict.table.cells import cell_reader as cell_reader
 from tabverdict.table.faults import EXAMPLES_SHOWN, Fault, Unreadable, shown, summary
 from tabverdict.table.names import locate, raw_names
 from tabverdict.table.raw import cells_array, distinct_cells, plain_array, text_array

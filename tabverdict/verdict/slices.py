@@ -30,7 +30,7 @@ class Division:
 
 def sliced_columns(schema: Schema) -> list[str]:
     """Whatever their role, so that an attribute that no model sees can be audited."""
-    segments = [name for name, x in schema.columns.items() if x.segment and x.type != "vector"]
+    segments = [name for name, x in schema.columns.items() if x.segment]
     return list(dict.fromkeys(filter(None, [schema.time, *segments])))
 
 
@@ -38,7 +38,7 @@ def divide(schema: Schema, table: pa.Table) -> list[Division]:
     divisions = []
     for name in sliced_columns(schema):
         kind, is_period = schema.columns[name].type, name == schema.time
-        if kind in ("category", "text"):
+        if kind == "category":
             parts = _levels(table[name])
         else:
             parts = _ranges(table[name].to_numpy(), kind, PERIODS if is_period else BANDS)
