@@ -1,7 +1,7 @@
 """Read the YAML files that users edit into checked, frozen objects."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,6 +14,11 @@ class Document(BaseModel):
     """Unknown keys are errors, because a misspelt setting must never pass silently."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def load(cls, path: Path, /) -> Self:
+        """From JSON that a stage wrote. What users edit goes through `check`."""
+        return cls.model_validate_json(path.read_bytes())
 
 
 AnyDocument = TypeVar("AnyDocument", bound=Document)

@@ -57,7 +57,7 @@ class FoldFiles:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout.model_validate_json(self.layout_file.read_bytes())
+        return Layout.load(self.layout_file)
 
     @cached_property
     def training_rows(self) -> int:

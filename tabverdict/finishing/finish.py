@@ -15,12 +15,8 @@ from tabverdict.models.settings import CalibrationSettings
 from tabverdict.parquet import read_table
 from tabverdict.table.schema import Schema
 from tabverdict.task import Task
-from tabverdict.verdict.decision import (
-    check_decision,
-    choose_threshold,
-    outcome_values,
-    value_columns,
-)
+from tabverdict.verdict.decision import check_decision, choose_threshold, outcome_values
+from tabverdict.verdict.rows import needed_columns
 from tabverdict.verdict.settings import DecisionSettings
 
 Scores = Callable[[Ints], Floats]
@@ -57,8 +53,7 @@ class Finisher:
     ) -> "Finisher":
         check_decision(decision, schema)
         target, weight = schema.target.column, schema.column_with("weight")
-        names = dict.fromkeys(filter(None, [target, weight, *value_columns(decision)]))
-        table = read_table(development, list(names)).take(plan.held)
+        table = read_table(development, needed_columns(schema, decision)).take(plan.held)
         weights = table[weight].to_numpy() if weight else np.ones(len(table))
         values = outcome_values(decision, schema, table)
         labels = table[target].to_numpy()

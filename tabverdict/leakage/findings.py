@@ -1,7 +1,6 @@
 """reports/audit.json: what the audit found, and what it could not decide."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from tabverdict.documents import Document
@@ -69,10 +68,6 @@ class Audit(Document):
     @property
     def blocking(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "block"]
-
-    @classmethod
-    def load(cls, path: Path) -> "Audit":
-        return cls.model_validate_json(path.read_bytes())
 
 
 def leak_remedy(code: Code, *columns: str) -> str:

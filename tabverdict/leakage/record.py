@@ -1,7 +1,6 @@
 """What the split did, for the run record and the page."""
 
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
 from tabverdict.documents import Document
@@ -53,10 +52,6 @@ class SplitRecord(Document):
     """Rows that are copies of an earlier row, and were kept on its side."""
     duplicates_apart: int = 0
     """Copies that were not, since that would have unbalanced the folds."""
-
-    @classmethod
-    def load(cls, path: Path) -> "SplitRecord":
-        return cls.model_validate_json(path.read_bytes())
 
 
 def time_text(value: float, is_date: bool) -> str:

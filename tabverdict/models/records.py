@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -62,8 +62,8 @@ class ModelRecord(Document):
         write_text(folder / "record.json", self.model_dump_json(indent=2))
 
     @classmethod
-    def load(cls, folder: Path) -> "ModelRecord":
-        return cls.model_validate_json((folder / "record.json").read_bytes())
+    def load(cls, folder: Path, /) -> Self:
+        return super().load(folder / "record.json")
 
 
 class Timing(Document):

@@ -17,6 +17,7 @@ from tabverdict.models.settings import (
     MlpSettings,
     NdtfSettings,
 )
+from tabverdict.table.overrides import assign
 from tabverdict.verdict.settings import CostSettings, DecisionSettings, VerdictSettings
 
 TEMPLATE = Path(__file__).parent / "template"
@@ -65,9 +66,5 @@ def default_params(overrides: dict[str, Any] | None = None) -> Params:
     """The template's settings, with `overrides` such as {"mlp.width": 32} applied."""
     content = read_yaml(TEMPLATE / "params.yaml")
     for key, value in (overrides or {}).items():
-        *blocks, last = key.split(".")
-        block = content
-        for name in blocks:
-            block = block[name]
-        block[last] = value
+        assign(content, key, value)
     return check(Params, content, "params.yaml")

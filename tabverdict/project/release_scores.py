@@ -38,10 +38,6 @@ class Result(Document):
     comparison: Comparison | None
     """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
 
-    @classmethod
-    def load(cls, path: Path) -> "Result":
-        return cls.model_validate_json(path.read_bytes())
-
 
 def score_test_rows(
     files: Mapping[str, Path], evaluation: Evaluation, opening: Opening, openings: int, threads: int

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 def run(params: Params) -> None:
     rows = np.arange(min(SplitRecord.load(workspace.SPLIT_RECORD).counts.development, BATCH_ROWS))
     timings = {
-        name: Timing.model_validate_json((workspace.TIMINGS / f"{name}.json").read_bytes()).seconds
-        for name in params.roster
+        name: Timing.load(workspace.TIMINGS / f"{name}.json").seconds for name in params.roster
     }
     costs, cards = {}, {}
     for name, folder in candidate_folders(params.roster).items():

@@ -1,7 +1,5 @@
 """work/profile.json: what each model file costs to serve and maintain."""
 
-from pathlib import Path
-
 from tabverdict.documents import Document
 from tabverdict.verdict.wording import significant
 
@@ -41,7 +39,3 @@ class Profile(Document):
             name: {key: significant(getattr(cost, key), 2) for key in TRACKED}
             for name, cost in self.costs.items()
         }
-
-    @classmethod
-    def load(cls, path: Path) -> "Profile":
-        return cls.model_validate_json(path.read_bytes())

@@ -1,6 +1,5 @@
 """work/evaluation.json: everything that judging the models found, and the page shows."""
 
-from pathlib import Path
 from typing import Literal
 
 from tabverdict.documents import Document
@@ -98,7 +97,3 @@ class Evaluation(Document):
     confusion: list[list[float]] | None
     """The champion's, as [actual][decided]."""
     breakdowns: list[Breakdown]
-
-    @classmethod
-    def load(cls, path: Path) -> "Evaluation":
-        return cls.model_validate_json(path.read_bytes())
