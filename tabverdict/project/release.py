@@ -11,7 +11,7 @@ from tabverdict.files import atomic, write_json, write_text
 from tabverdict.project.freshness import up_to_date_pipeline
 from tabverdict.project.ledger import LEDGER, RESULT_FILE, Frozen, Ledger, Opening
 from tabverdict.project.params import read_params
-from tabverdict.project.release_scores import Result, score_test_rows
+from tabverdict.project.release_scores import Result, read_test_rows, score_test_rows
 from tabverdict.verdict.evaluation import Evaluation
 from tabverdict.verdict.rendering import render
 from tabverdict.verdict.story import model_name
@@ -30,6 +30,7 @@ def release(reopen: str | None = None) -> None:
         frozen, ledger = _freeze(evaluation), Ledger.read()
         if (opening := ledger.find(frozen)) is None:
             opening = _new_opening(ledger, frozen, code, reopen)
+            read_test_rows(evaluation)  # Rows that cannot be scored must not use up an opening.
             ledger = ledger.record(opening)
 
         # An opening without a folder was cut short, and is finished without counting again.

@@ -39,17 +39,21 @@ class Result(Document):
     """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
 
 
-def score_test_rows(
-    files: Mapping[str, Path], evaluation: Evaluation, opening: Opening, openings: int, threads: int
-) -> Result:
+def read_test_rows(evaluation: Evaluation) -> tuple[pa.Table, Rows]:
+    """Fails if they cannot be scored, as when they lack a column that values the outcomes."""
     schema, split = read_schema(workspace.SCHEMA), SplitRecord.load(workspace.SPLIT_RECORD)
     names = [*schema.features, *needed_columns(schema, evaluation.decision)]
     names += filter(None, [split.time, split.entity])
     table = read_table(workspace.TEST, list(dict.fromkeys(names)))
     groups = None if split.entity is None else entity_codes(table[split.entity])
     times = None if split.time is None else table[split.time].to_numpy()
-    rows = Rows.of(schema, evaluation.decision, table, groups, times)
+    return table, Rows.of(schema, evaluation.decision, table, groups, times)
 
+
+def score_test_rows(
+    files: Mapping[str, Path], evaluation: Evaluation, opening: Opening, openings: int, threads: int
+) -> Result:
+    table, rows = read_test_rows(evaluation)
     results = {name: _predict(Model.open(x, threads=threads), table) for name, x in files.items()}
     settings, metric = evaluation.settings, evaluation.comparison.metric
     test = {name: figures(rows, result, settings.precision) for name, result in results.items()}
@@ -57,8 +61,8 @@ def score_test_rows(
     return Result(
         opening=opening,
         openings=openings,
-        target=schema.target.column,
-        split=split,
+        target=read_schema(workspace.SCHEMA).target.column,
+        split=SplitRecord.load(workspace.SPLIT_RECORD),
         outcome=evaluation.ruling.outcome,
         metric=metric,
         test=test,

@@ -144,3 +144,14 @@ def test_a_folder_that_is_no_project_is_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="tabverdict init"):
         release()
+
+
+def test_rows_that_cannot_be_scored_use_up_no_opening(enter, monkeypatch):
+    def lacking(*arguments):
+        raise InputError("a value is missing")
+
+    enter("binary")
+    monkeypatch.setattr("tabverdict.verdict.rows.outcome_values", lacking)
+    with pytest.raises(InputError, match="a value is missing"):
+        release()
+    assert not LEDGER.exists()
