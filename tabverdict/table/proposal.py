@@ -104,7 +104,7 @@ def check_test_table(path: Path, schema: Schema) -> None:
     batches = read_batches(raw_batches(source, names, path), columns, schema.read, schema.target)
     for batch in islice(batches, 1):
         if batch.faults:
-            raise InputError(summary(path, batch.faults, _remedy(batch.faults)))
+            raise InputError(summary(path, batch.faults, _remedy(batch.faults, columns)))
 
 
 def _gather_evidence(sample: Sample) -> dict[str, Evidence]:
@@ -163,12 +163,14 @@ def _readable(
     if faults := [fault for fault in faults if fault.column not in unused]:
         partial = len(sample.batch.rows) < sample.total_rows
         raise InputError(
-            summary(f"A sample of {path}" if partial else path, faults, _remedy(faults))
+            summary(f"A sample of {path}" if partial else path, faults, _remedy(faults, columns))
         )
     return columns | {name: Column(type="category", role=columns[name].role) for name in unused}
 
 
-def _remedy(faults: list[Fault]) -> str:
+def _remedy(faults: list[Fault], columns: Mapping[str, Column]) -> str:
+    if parts := columns[faults[0].column].parts:
+        return f"Mend the cells of {', '.join(parts)}, or empty them."
     missing, category = (
         shlex.quote(f"columns.{faults[0].column}.{key}")
         for key in ("missing=VALUE", "type=category")
