@@ -155,6 +155,7 @@ def model_bytes(kind="binary", family="network", slope=1.5):
     card = Card(
         name=family,
         target=TARGETS[kind],
+        target_column=Column(type="number" if kind == "regression" else "category"),
         read=ReadOptions(),
         columns=COLUMNS,
         threshold=THRESHOLD if kind == "binary" else None,

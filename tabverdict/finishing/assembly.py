@@ -44,7 +44,8 @@ def assemble(
         ]
 
     if finish.conformal:
-        graph.output("prediction", graph.op("Reshape", scores[0], ints(-1)), np.float64, None)
+        value = graph.op("Max", scores[0], np.float64(finish.conformal.lowest))
+        graph.output("prediction", graph.op("Reshape", value, ints(-1)), np.float64, None)
         graph.output("interval", _interval(graph, scores[0], finish.conformal), np.float64, 2)
     else:
         _add_decision(graph, task, scores[0], finish)

@@ -19,6 +19,7 @@ class Conformal:
     power: float = 0.0
     floor: float = 1.0
     lowest: float = -np.inf
+    """Zero for a target that was never negative. It bounds the prediction too."""
 
     def interval(self, prediction: Floats) -> Floats:
         half = self.radius * np.maximum(prediction, self.floor) ** self.power

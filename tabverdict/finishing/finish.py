@@ -88,11 +88,12 @@ class Finisher:
                 # The first part also fills in the rows that are never scored.
                 rows = part.held if number else self.everyone
                 predicted = finish.calibrator.predictions(self.task, scores[rows])
-                predictions[repeat, rows] = predicted
                 if flagged is not None and finish.threshold is not None:
                     flagged[repeat, rows] = predicted[:, 0] >= finish.threshold
                 if interval is not None and finish.conformal:
                     interval[repeat, rows] = finish.conformal.interval(predicted[:, 0])
+                    predicted = np.maximum(predicted, finish.conformal.lowest)
+                predictions[repeat, rows] = predicted
         return HeldOut(predictions, flagged, interval)
 
 

@@ -48,6 +48,7 @@ def write_model(
     card = Card(
         name=record.name,
         target=schema.target,
+        target_column=schema.columns[schema.target.column],
         read=schema.read,
         columns={name: schema.columns[name] for name in names},
         threshold=finish.threshold,

@@ -14,7 +14,7 @@ from tabverdict.table.faults import Fault, merged
 from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.names import folded, raw_names
 from tabverdict.table.raw import Batch
-from tabverdict.table.schema import Column, ReadOptions
+from tabverdict.table.schema import ReadOptions
 
 # More rows would lower a limit very little.
 MOST_ROWS = 80_000
@@ -71,7 +71,7 @@ def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
     absent = [name for name in needed if folded(name) not in offered]
     columns = dict(card.columns)
     if has_labels := folded(target.column) in offered:
-        columns[target.column] = Column(type="category" if target.labels else "number")
+        columns[target.column] = card.target_column
     # With none of the columns this is the wrong table, and asking for them all says so.
     names = (present or needed) + [target.column] * has_labels
 

@@ -35,6 +35,8 @@ class Card(Document):
     format: Literal[1] = 1
     name: str
     target: Target
+    target_column: Column
+    """How labels are written, for reading those of new rows."""
     read: ReadOptions
     columns: dict[str, Column]
     """The model's inputs."""

@@ -261,3 +261,24 @@ def test_a_fold_without_any_weight_is_refused_before_training():
     )
     with pytest.raises(InputError, match="weight 'w' is zero in all"):
         run_stages(last="features")
+
+
+def test_amounts_are_never_negative_and_drift_reads_them_as_training_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(ROWS, 3))
+    amounts = np.maximum(x.sum(axis=1) + 1 + rng.normal(size=ROWS) / 4, 0)
+    table = pd.DataFrame(x, columns=list("abc"))
+    table["y"] = ["tbd", *(f"${amount:.2f}" for amount in amounts[1:])]
+    lay_table(table, "regression")
+    schema = json.loads(workspace.SCHEMA.read_bytes())
+    schema["columns"]["y"] |= {"unit": "$", "missing": ["tbd"]}
+    workspace.SCHEMA.write_text(json.dumps(schema))
+    run_stages(last="calibrate", settings={"roster": roster("forest")})
+
+    result = load("gbt").predict(table)
+    assert not load("gbt").card.log_link
+    assert result["prediction"].min() == 0
+    assert result["prediction"].between(result["prediction_low"], result["prediction_high"]).all()
+    assert main(["drift", "models/gbt.onnx", "data/table.parquet", "--json", "drift.json"]) == 0
+    assert json.loads(Path("drift.json").read_bytes())["performance"]["rows"] == ROWS - 1
