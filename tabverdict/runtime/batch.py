@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
+from tabverdict.runtime.novelty import mostly_unknown
 from tabverdict.runtime.output import check_output, write_tables
 from tabverdict.table.coerce import read_cells
 from tabverdict.table.faults import setting_remedy, summary
@@ -68,12 +69,14 @@ def predict_file(
     options = read_options(card.read, settings)
     source = open_table(table, options, scorer.names, card.target.column)
     batches = raw_batches(source, scorer.names, table)
-    skipped = 0
+    skipped, strange = 0, None
 
     def outputs() -> Iterator[pa.Table]:
-        nonlocal skipped
+        nonlocal skipped, strange
         batch = None
         for batch, settled in settled_batches(batches, card.columns, options):
+            if strange is None:
+                strange = mostly_unknown(scorer.model, batch, settled)
             if elsewhere:
                 yield from elsewhere(scorer, source, settled)
                 return
@@ -87,6 +90,13 @@ def predict_file(
     rows = write_tables(out, outputs())
     note = f" Skipped {skipped:,} lines without data (empty, header or totals)." * bool(skipped)
     print(f"Wrote {rows:,} rows to {out}.{note}", file=sys.stderr)
+    if strange:
+        print(
+            f"Warning: the model has never seen most values of {', '.join(map(repr, strange))}. "
+            "If they are spelt otherwise than in training, these scores are off: "
+            "`tabverdict drift` shows more.",
+            file=sys.stderr,
+        )
 
 
 def _with_text(table: pa.Table, names: Sequence[str]) -> pa.Table:

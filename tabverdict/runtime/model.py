@@ -71,6 +71,8 @@ class Model:
 
     def predict_one(self, row: Row, explain: int = 0) -> dict[str, Any]:
         """The prediction columns for one row, as plain Python values."""
+        if hasattr(row, "columns"):
+            raise InputError("predict_one takes one row as a dict. For a frame, call predict.")
         feeds = self.rows.pack_one(self.rows.read(row))
         if explain:
             return self.records(feeds, explain)[0][0]

@@ -153,3 +153,15 @@ def test_the_command_loads_no_heavy_package(model, frame, tmp_path):
     assert "import 'onnxruntime'" in log
     for package in ("pandas", "torch", "lightgbm", "dvc", "scipy", "pandera"):
         assert f"import '{package}'" not in log
+
+
+def test_a_column_spelt_otherwise_than_in_training_gets_a_warning(frame, score, capsys):
+    score(frame.assign(shop=None))
+    assert "Warning" not in capsys.readouterr().err
+    score(frame.assign(plan=frame["plan"].map("tier {}".format)))
+    assert "never seen most values of 'plan'." in capsys.readouterr().err
+
+
+def test_a_frame_given_as_one_row_is_pointed_to_predict(model, frame):
+    with pytest.raises(InputError, match="call predict"):
+        tabverdict.load(model).predict_one(frame[:1])
