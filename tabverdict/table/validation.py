@@ -31,6 +31,8 @@ class Validated:
     table: pa.Table
     test: pa.Table | None
     counts: RowCounts
+    unlisted: list[str]
+    """Columns of the file that the schema does not name."""
 
 
 def validate(schema: Schema, folder: Path, memory: int) -> Validated:
@@ -38,11 +40,11 @@ def validate(schema: Schema, folder: Path, memory: int) -> Validated:
     if not (features := schema.features):
         raise InputError("data/schema.yaml leaves no feature: give a column the role feature.")
     path = folder / schema.files.table
-    table, read, skipped = _read_valid(path, schema, memory, is_test=False)
+    table, read, skipped, header = _read_valid(path, schema, memory, is_test=False)
     _require_learnable(path, table, schema)
     test = None
     if schema.files.test is not None:
-        test, more, blank = _read_valid(folder / schema.files.test, schema, memory, is_test=True)
+        test, more, blank, _ = _read_valid(folder / schema.files.test, schema, memory, is_test=True)
         read, skipped = read + more, skipped + blank
     for name, column in schema.columns.items():
         compared = name in features or name == schema.entity or column.segment
@@ -50,7 +52,9 @@ def validate(schema: Schema, folder: Path, memory: int) -> Validated:
             table, test = _unify_case(name, table, test)
     used = len(table) + (0 if test is None else len(test))
     counts = RowCounts(read=read, unlabelled=read - used, used=used, skipped=skipped)
-    return Validated(table, test, counts)
+    listed = set(map(folded, schema.columns))
+    unlisted = [x for x in header if folded(x) not in listed and not x.startswith("Unnamed: ")]
+    return Validated(table, test, counts, unlisted)
 
 
 def names_needed_in_test(
@@ -71,8 +75,8 @@ def names_needed_in_test(
 
 def _read_valid(
     path: Path, schema: Schema, memory: int, is_test: bool
-) -> tuple[pa.Table, int, int]:
-    """The labelled rows, how many rows were read, and how many lines were skipped."""
+) -> tuple[pa.Table, int, int, Sequence[str]]:
+    """The labelled rows, how many rows were read, how many lines were skipped, and the header."""
     columns, names = schema.columns, raw_names(schema.columns)
     source = open_table(path, schema.read, names)
     if is_test:
@@ -93,7 +97,9 @@ def _read_valid(
     table = pa.concat_tables(tables)
     faults += _violations(table, np.concatenate(numbers), columns, schema, faults)
     if faults:
-        raise InputError(summary(path, faults, _REMEDY))
+        new_label = schema.target.labels and any(x.column == schema.target.column for x in faults)
+        remedy = _REMEDY + " A new class goes in `target.labels`." * bool(new_label)
+        raise InputError(summary(path, faults, remedy))
     if not len(table):
         raise InputError(f"{path} has no value in its target column, {schema.target.column!r}.")
     if (weight := schema.column_with("weight")) and not pc.max(table[weight]).as_py():
@@ -102,7 +108,7 @@ def _read_valid(
         name: table[name] if name in columns else _blank_column(column, len(table))
         for name, column in schema.columns.items()
     }
-    return pa.table(complete), read, skipped
+    return pa.table(complete), read, skipped, source.names
 
 
 def _violations(

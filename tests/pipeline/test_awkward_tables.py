@@ -282,3 +282,22 @@ def test_amounts_are_never_negative_and_drift_reads_them_as_training_did(tmp_pat
     assert result["prediction"].between(result["prediction_low"], result["prediction_high"]).all()
     assert main(["drift", "models/gbt.onnx", "data/table.parquet", "--json", "drift.json"]) == 0
     assert json.loads(Path("drift.json").read_bytes())["performance"]["rows"] == ROWS - 1
+
+
+def test_newer_data_must_be_tracked_and_its_news_are_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"x": range(30), "y": list("abc") * 10})
+    lay_table(table, "multiclass")
+    workspace.PIPELINE.touch()
+    Path("data/older.csv.dvc").touch()
+    with pytest.raises(InputError, match=r"dvc add data/table\.parquet"):
+        run_stages(last="validate")
+
+    Path("data/table.parquet.dvc").touch()
+    table.assign(calls=1).to_parquet("data/table.parquet")
+    run_stages(last="validate")
+    assert "does not list them: 'calls'." in capsys.readouterr().out
+
+    table.assign(y=list("abcde") * 6).to_parquet("data/table.parquet")
+    with pytest.raises(InputError, match="A new class goes in"):
+        run_stages(last="validate")
