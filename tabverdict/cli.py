@@ -100,6 +100,8 @@ def main(arguments: list[str] | None = None) -> int:
         return getattr(importlib.import_module(f"tabverdict.{module}"), function)(**options) or 0
     except InputError as error:
         message = str(error)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return 141
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except ModuleNotFoundError as error:

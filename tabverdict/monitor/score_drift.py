@@ -109,5 +109,7 @@ def compare_performance(
             gap = now.bias[worst].mean
             side = "low" if gap > 0 else "high"
             message = f"Predictions{subject} are too {side}, by {abs(gap):.3g} on average."
+        if excess(now.loss, was.loss, tolerance) > 0:
+            message += " The loss is far below the recorded one: did the model train on these rows?"
         alerts.append(Alert(code="calibration", column=None, message=message, action=action))
     return drift, alerts

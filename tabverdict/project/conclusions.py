@@ -78,6 +78,9 @@ def _split_lines(proposal: Proposal) -> Iterator[str]:
     schema = proposal.schema
     keys = [f"{key} {name}" for key in ("time", "entity") if (name := getattr(schema, key))]
     yield _entry("Split", [f"by {' and '.join(keys)}" if keys else "at random"])
+    if schema.time and schema.entity:
+        yield _entry("", ["This judges on entities never seen before. To forecast for known ones,"])
+        yield _entry("", ["such as your own stores, leave out --entity."])
     for name in proposal.likely_times:
         yield _entry("Likely time", [f"to judge on later rows: --time {shlex.quote(name)}"])
     for name in proposal.likely_entities:

@@ -60,11 +60,11 @@ def _freeze(evaluation: Evaluation) -> Frozen:
 def _new_opening(ledger: Ledger, frozen: Frozen, code: str, reason: str | None) -> Opening:
     if ledger.openings and reason is None:
         last = ledger.openings[-1]
-        changed = "other models" if last.frozen.models != frozen.models else "other test rows"
+        changed = "other models" if last.frozen.test_rows == frozen.test_rows else "other test rows"
         raise InputError(
             f"The test set was opened at {last.opened_at}, for release {last.release}, and these "
-            f"are {changed}. Choosing by test scores makes them optimistic. To open it again all "
-            'the same, give --reopen "your reason"; the release page will show it.'
+            f"are {changed}. Rows that have been looked at before give optimistic scores. To open "
+            'it again, give --reopen "your reason"; the release page will show it.'
         )
     return Opening(
         release=ledger.next_release(),

@@ -48,7 +48,10 @@ def compare_estimates(
     gains = {}
     for i, name in enumerate(challengers, start=1):
         pair = np.ix_([0, i], [0, i])
-        gains[name] = _gain(means[0], means[i], covariance[pair], freedom[i], level)
+        gain = _gain(means[0], means[i], covariance[pair], freedom[i], level)
+        if sign < 0 and gain.high > 1:  # An error cannot shrink by more than all of itself.
+            gain = gain.model_copy(update={"high": 1.0})
+        gains[name] = gain
     return Comparison(
         metric=metric,
         confidence=confidence,

@@ -92,10 +92,13 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
         return "caution", "Too close to call: keep the boosted trees for now.", summary
     networks = {name for name in evaluation.records if holds_network(name, evaluation.records)}
     if networks <= set(ruling.objections):
-        summary = "Every neural network is ruled out." if networks else "No network was trained."
-    else:
-        any_network = "eligible network" if ruling.objections else "network"
-        summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
+        found = dict.fromkeys(x for name in sorted(networks) for x in ruling.objections[name])
+        why = " or ".join(_objection(objection, evaluation) for objection in found)
+        if not networks:
+            return "neutral", "Ship the boosted trees.", "No network was trained."
+        return "neutral", "Ship the boosted trees.", f"Every neural network is ruled out as {why}."
+    any_network = "eligible network" if ruling.objections else "network"
+    summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
     return "neutral", "A neural network does not earn its slot: ship the boosted trees.", summary
 
 
@@ -107,6 +110,12 @@ def _reasons(evaluation: Evaluation) -> list[str]:
         "undecided": "It has not shown that, but a gain of that size is not excluded either.",
         "falls_short": "Even the top of its range falls short.",
     }[ruling.standings[ruling.challenger]]
+    bar = (
+        f"To replace the trees, it must gain at least {stated_percent(margin)}, with its whole "
+        f"range above zero. {conclusion}"
+    )
+    if ruling.challenger in ruling.objections:
+        bar = "Since it is ruled out, no gain would let it replace the trees."
     reasons = []
     for objection in get_args(Objection):
         if models := [
@@ -119,8 +128,7 @@ def _reasons(evaluation: Evaluation) -> list[str]:
         f"On {evaluation.rows:,} rows that the models had not learned from, the true gain of "
         f"{_the(ruling.challenger)} over the trees lies {_range(gain)}, with "
         f"{stated_percent(comparison.confidence)} confidence.",
-        f"To replace the trees, it must gain at least {stated_percent(margin)}, with its whole "
-        f"range above zero. {conclusion}",
+        bar,
         f"This table can reliably detect a gain of about {percent(gain.detectable)} or more."
         + (" More data would sharpen the answer." if ruling.outcome == "inconclusive" else ""),
     ]

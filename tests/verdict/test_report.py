@@ -173,6 +173,9 @@ def test_money_capacity_and_the_incumbent_reach_the_verdict(committee_project):
 def test_networks_are_ineligible_under_a_monotone_constraint(committee_project):
     ruling = report_of(committee_project).evaluation.ruling
     assert ruling.objections == {name: ["monotone"] for name in ("mlp", "ndtf", "blend")}
+    summary = (committee_project / workspace.SUMMARY).read_text(encoding="utf-8")
+    assert "Every neural network is ruled out as unable to honour" in summary
+    assert "it must gain at least" not in summary
     assert (ruling.outcome, ruling.champion) == ("baseline", "gbt")
 
 
