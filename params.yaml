@@ -79,7 +79,7 @@ model: # neural decision tree forest (NDTF)
   weight_decay: 0.05 # AdamW's decoupled decay
   smoothing: 0.02 # share of the latest steps whose weights are averaged
   knots: 8 # piecewise-linear segments for each number
-  input_dropout: 0.0 # share of inputs hidden at each step
+  input_dropout: null # share of inputs hidden at each step; null is 0, and also tries 0.2 under 10,000 rows
   category_dropout: 0.1 # share of embedded categories shown as unknown, which trains that bucket
   focal_gamma: 0 # above 0, focal loss replaces log loss
 

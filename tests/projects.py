@@ -16,6 +16,7 @@ QUICK = {
     "mlp.width": 16,
     "model.epochs": 6,
     "model.n_ensembles": 4,
+    "model.input_dropout": 0,
 }
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -47,7 +47,7 @@ class NetworkSettings(ModelSettings):
     weight_decay: float = Field(ge=0, le=10)
     smoothing: float = Field(ge=0, le=1)
     knots: int = Field(ge=0, le=256)
-    input_dropout: float = Field(ge=0, lt=1)
+    input_dropout: float | None = Field(ge=0, lt=1)
     category_dropout: float = Field(ge=0, lt=1)
     focal_gamma: float = Field(ge=0, le=10)
 

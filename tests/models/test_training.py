@@ -154,3 +154,12 @@ def test_a_table_that_no_tree_shape_is_for_is_refused_by_name():
     }
     with pytest.raises(InputError, match=r"gbt\.shapes"):
         learner_of("gbt").candidates(settings.model_copy(update={"shapes": shapes}), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("setting", "rows", "tried"), [(None, 500, [0, 0.2]), (None, 50_000, [0]), (0.1, 500, [0.1])]
+)
+def test_input_dropout_is_a_candidate_only_where_it_is_left_open(setting, rows, tried):
+    block = default_params({"model.input_dropout": setting}).model
+    candidates = learner_of("ndtf").candidates(block, rows).values()
+    assert [candidate.input_dropout or 0 for candidate in candidates] == tried

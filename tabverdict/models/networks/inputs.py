@@ -68,7 +68,7 @@ class Inputs(nn.Module):
         embedded = sum(code.embedding or 0 for code in layout.codes)
         self.width = numbers + len(segments) + len(hot) + embedded
         self.scale = nn.Parameter(torch.ones(self.width))
-        self.dropout = Dropout(settings.input_dropout)
+        self.dropout = Dropout(settings.input_dropout or 0)
 
     def forward(self, dense: Tensor, codes: Tensor) -> Tensor:
         parts = [dense]

@@ -36,6 +36,8 @@ SEGMENT_ROWS = 20_000
 ROWS_SHOWN, EPOCHS = 400_000, (4, 30)
 STEPS_IN_AN_EPOCH, BATCH_SIZES = 70, (32, 2048)
 FEWEST_STEPS = 600
+SMALL_TABLE, SMALL_TABLE_DROPOUT = 10_000, 0.2
+"""Hiding inputs helps where a small table is noisy, and harms where every input counts."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,11 @@ class NetworkLearner(Learner[Settings]):
         epochs = int(np.clip(round(ROWS_SHOWN / rows), *EPOCHS))
         epochs = max(epochs, FEWEST_STEPS // max(round(rows / batch_size), 1))
         adapted = {"epochs": settings.epochs or epochs, "batch_size": batch_size}
-        return {"defaults": settings.model_copy(update=adapted)}
+        candidates = {"defaults": settings.model_copy(update=adapted)}
+        if settings.input_dropout is None and rows < SMALL_TABLE:
+            hiding = {"input_dropout": SMALL_TABLE_DROPOUT}
+            candidates["with input dropout"] = candidates["defaults"].model_copy(update=hiding)
+        return candidates
 
     def vary(self, settings: Settings, trial: Trial) -> Settings:
         rate = settings.learning_rate
