@@ -173,3 +173,10 @@ def test_an_edit_while_a_stage_runs_fails_it_and_the_lock_stays_true(action, mes
     assert result.returncode
     assert message in result.stderr
     assert Path("dvc.lock").read_bytes() == lock
+
+
+def test_the_packages_template_is_no_pipeline_of_a_project_that_holds_it(project):
+    shutil.copytree(PACKAGE / "project" / "template", "environment/template")
+    stages = run("dvc", "stage", "list", "--all", cwd=".").stdout
+    assert "train@gbt" in stages
+    assert "template" not in stages
