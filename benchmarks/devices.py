@@ -8,7 +8,6 @@ Stages run without DVC, each in a fresh process as under `dvc repro`.
 
 import argparse
 import contextlib
-import json
 import os
 import shutil
 import subprocess
@@ -24,6 +23,7 @@ import tabverdict
 from benchmarks.tables import make_table
 from tabverdict import workspace
 from tabverdict.files import write_json
+from tabverdict.models.records import ModelRecord, Timing
 from tabverdict.project.params import TEMPLATE, default_params
 
 NEW_ROWS = 20_000
@@ -61,14 +61,14 @@ def compare(rows: int) -> None:
             for folder in (workspace.TRAINED, workspace.CALIBRATED):
                 shutil.rmtree(folder, ignore_errors=True)
             stages(settings, f"train {model}", f"calibrate {model}")
-            seconds = json.loads((workspace.TIMINGS / f"{model}.json").read_bytes())["seconds"]
-            record = json.loads((workspace.TRAINED / model / "record.json").read_bytes())
+            seconds = Timing.load(workspace.TIMINGS / f"{model}.json").seconds
+            record = ModelRecord.load(workspace.TRAINED / model)
             scores = tabverdict.load(workspace.model_file(model)).predict(new)
             chance = scores.filter(like="probability_").to_numpy()[:, 1]
             first = chance if first is None else first
             loss = -np.log(np.where(new["label"], chance, 1 - chance)).mean()
             print(
-                f"| {rows:,} | {model} | {name} ({record['recipe']['device']}) | {seconds:.1f} s "
+                f"| {rows:,} | {model} | {name} ({record.recipe['device']}) | {seconds:.1f} s "
                 f"| {loss:.4f} | {np.abs(chance - first).mean():.4f} |",
                 flush=True,
             )

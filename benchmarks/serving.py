@@ -89,7 +89,8 @@ def main() -> None:
     options = parser.parse_args()
 
     card = tabverdict.load(options.model).card
-    typed = pa.concat_tables(typed_batches(options.table, card.columns, card.read, card.target))
+    columns = card.columns | {card.target.column: card.target_column}
+    typed = pa.concat_tables(typed_batches(options.table, columns, card.read, card.target))
     frame = typed.to_pandas().dropna(subset=card.target.column).head(TRAINING_ROWS)
     row = frame.drop(columns=card.target.column).iloc[0].to_json()
     # Ours gets times as the text that callers send. The usual service is spared parsing them.

@@ -3,16 +3,16 @@
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.arrays import Array, Floats
 from tabverdict.errors import InputError, suggest
 from tabverdict.monitor.column_drift import ColumnCheck
 from tabverdict.monitor.findings import ADVICE, Alert, DriftReport
 from tabverdict.monitor.limits import ShareTest
 from tabverdict.monitor.sampling import Sample
 from tabverdict.monitor.score_drift import compare_performance, compare_scores
-from tabverdict.runtime.feeds import CATEGORIES, NUMBERS, Feeds, input_layout, missing_cells
+from tabverdict.runtime.feeds import NUMBERS, input_layout
 from tabverdict.runtime.integrity import stored_feeds
 from tabverdict.runtime.model import Model
+from tabverdict.runtime.novelty import score_and_count_unknown
 
 SEED = 0
 
@@ -24,7 +24,7 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
             f"{model_name} holds no drift reference. Use a file that the pipeline wrote."
         )
     test = ShareTest.of(reference)
-    predictions, unknown = _score(model, sample.typed)
+    predictions, unknown = score_and_count_unknown(model, sample.typed)
 
     alerts = _schema_alerts(sample)
     # Cells that are absent or unreadable count as missing, which would repeat their alert.
@@ -51,14 +51,16 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
     ]
     if found and clocks:
         # A batch covers a few days where training covered many. That alone is not drift.
-        undated, _ = _score(model, _with_training_dates(model, sample.typed, clocks))
+        undated, _ = score_and_count_unknown(
+            model, _with_training_dates(model, sample.typed, clocks)
+        )
         found = found if compare_scores(model.task, reference, undated, test)[1] else []
     alerts += found
 
     performance = None
     if sample.labelled is not None:
         target = sample.labelled[card.target.column].to_numpy()
-        predicted, _ = _score(model, sample.labelled)
+        predicted, _ = score_and_count_unknown(model, sample.labelled)
         performance, found = compare_performance(model.task, reference, predicted, target)
         alerts += found
 
@@ -97,23 +99,6 @@ def _schema_alerts(sample: Sample) -> list[Alert]:
             Alert(code="unreadable", column=fault.column, message=message, action="mend the feed")
         )
     return alerts
-
-
-def _score(model: Model, typed: pa.Table) -> tuple[Floats, dict[str, int]]:
-    """Predictions as [rows, task.width], and each category's count of unknown cells."""
-    categories = input_layout(model.card.columns).get(CATEGORIES, [])
-    output = "prediction" if model.task.kind == "regression" else "probabilities"
-
-    def compute(feeds: Feeds) -> list[Array]:
-        if not categories:
-            return model.scorer.run(feeds, [output])
-        values, unknown = model.scorer.run(feeds, [output, "unknown"])
-        return [values, unknown & ~missing_cells(feeds[CATEGORIES])]
-
-    values, *unknown = model.scorer.over_table(typed, compute)
-    counts = unknown[0].sum(axis=0).tolist() if categories else []
-    predictions = values.reshape(len(typed), -1)[:, -model.task.width :]
-    return predictions, dict(zip(categories, counts, strict=True))
 
 
 def _with_training_dates(model: Model, typed: pa.Table, clocks: list[str]) -> pa.Table:

@@ -11,7 +11,7 @@ from tabverdict.files import atomic, write_json, write_text
 from tabverdict.project.freshness import up_to_date_pipeline
 from tabverdict.project.ledger import LEDGER, RESULT_FILE, Frozen, Ledger, Opening
 from tabverdict.project.params import read_params
-from tabverdict.project.release_scores import Result, read_test_rows, score_test_rows
+from tabverdict.project.release_scores import Result, TestSet, read_test_rows, score_test_rows
 from tabverdict.verdict.evaluation import Evaluation
 from tabverdict.verdict.rendering import render
 from tabverdict.verdict.story import model_name
@@ -28,17 +28,17 @@ def release(reopen: str | None = None) -> None:
     with up_to_date_pipeline() as code:
         evaluation = Evaluation.load(workspace.EVALUATION)
         frozen, ledger = _freeze(evaluation), Ledger.read()
-        if (opening := ledger.find(frozen)) is None:
-            opening = _new_opening(ledger, frozen, code, reopen)
-            read_test_rows(evaluation)  # Rows that cannot be scored must not use up an opening.
-            ledger = ledger.record(opening)
-
-        # An opening without a folder was cut short, and is finished without counting again.
+        opening = ledger.find(frozen) or _new_opening(ledger, frozen, code, reopen)
         if opening.folder.exists():
             print("These models were released before. This is the stored result.")
             _restore_model(opening.folder / workspace.RELEASED_MODEL)
         else:
-            _write_release(evaluation, opening, ledger, threads)
+            # Read first, so that rows that cannot be scored do not use up an opening.
+            test_set = read_test_rows(evaluation)
+            # A recorded opening without a folder was cut short, and does not count again.
+            if opening not in ledger.openings:
+                ledger = ledger.record(opening)
+            _write_release(test_set, evaluation, opening, ledger, threads)
     print(_summary(Result.load(opening.folder / RESULT_FILE), len(ledger.openings)))
 
 
@@ -77,13 +77,17 @@ def _new_opening(ledger: Ledger, frozen: Frozen, code: str, reason: str | None) 
     )
 
 
-def _write_release(evaluation: Evaluation, opening: Opening, ledger: Ledger, threads: int) -> None:
+def _write_release(
+    test_set: TestSet, evaluation: Evaluation, opening: Opening, ledger: Ledger, threads: int
+) -> None:
     with atomic(opening.folder) as folder:
         folder.mkdir()
         shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / workspace.RELEASED_MODEL)
         files = {name: workspace.model_file(name) for name in evaluation.records}
         files[opening.frozen.champion] = shipped
-        result = score_test_rows(files, evaluation, opening, len(ledger.openings), threads)
+        result = score_test_rows(
+            test_set, files, evaluation, opening, len(ledger.openings), threads
+        )
         if _freeze(evaluation) != opening.frozen:
             raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
         write_json(folder / RESULT_FILE, result.model_dump())

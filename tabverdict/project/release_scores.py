@@ -1,6 +1,7 @@
 """Score the test rows through the model files. Nothing else reads the test labels."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,15 @@ class Result(Document):
     """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
 
 
-def read_test_rows(evaluation: Evaluation) -> tuple[pa.Table, Rows]:
+@dataclass(frozen=True)
+class TestSet:
+    table: pa.Table
+    rows: Rows
+    target: str
+    split: SplitRecord
+
+
+def read_test_rows(evaluation: Evaluation) -> TestSet:
     """Fails if they cannot be scored, as when they lack a column that values the outcomes."""
     schema, split = read_schema(workspace.SCHEMA), SplitRecord.load(workspace.SPLIT_RECORD)
     names = [*schema.features, *needed_columns(schema, evaluation.decision)]
@@ -47,13 +56,19 @@ def read_test_rows(evaluation: Evaluation) -> tuple[pa.Table, Rows]:
     table = read_table(workspace.TEST, list(dict.fromkeys(names)))
     groups = None if split.entity is None else entity_codes(table[split.entity])
     times = None if split.time is None else table[split.time].to_numpy()
-    return table, Rows.of(schema, evaluation.decision, table, groups, times)
+    rows = Rows.of(schema, evaluation.decision, table, groups, times)
+    return TestSet(table, rows, schema.target.column, split)
 
 
 def score_test_rows(
-    files: Mapping[str, Path], evaluation: Evaluation, opening: Opening, openings: int, threads: int
+    test_set: TestSet,
+    files: Mapping[str, Path],
+    evaluation: Evaluation,
+    opening: Opening,
+    openings: int,
+    threads: int,
 ) -> Result:
-    table, rows = read_test_rows(evaluation)
+    table, rows = test_set.table, test_set.rows
     results = {name: _predict(Model.open(x, threads=threads), table) for name, x in files.items()}
     settings, metric = evaluation.settings, evaluation.comparison.metric
     test = {name: figures(rows, result, settings.precision) for name, result in results.items()}
@@ -61,8 +76,8 @@ def score_test_rows(
     return Result(
         opening=opening,
         openings=openings,
-        target=read_schema(workspace.SCHEMA).target.column,
-        split=SplitRecord.load(workspace.SPLIT_RECORD),
+        target=test_set.target,
+        split=test_set.split,
         outcome=evaluation.ruling.outcome,
         metric=metric,
         test=test,

@@ -35,7 +35,8 @@ def run(params: Params) -> None:
         + (f" Skipped {counts.skipped:,} lines without data." if counts.skipped else "")
     )
     if valid.unlisted:
-        print(f"Unused, as {workspace.SCHEMA} does not list them: {str(valid.unlisted)[1:-1]}.")
+        names = ", ".join(map(repr, valid.unlisted))
+        print(f"Unused, as {workspace.SCHEMA} does not list them: {names}.")
 
 
 def _require_tracked(name: str) -> None:

@@ -90,11 +90,8 @@ def typed_batches(
 ) -> Iterator[pa.Table]:
     """A file's rows as typed tables, up to the first batch with an unreadable cell.
 
-    With `target`, its column comes too, and is NaN in rows without a label.
+    With `target`, its column among `columns` is NaN in rows without a label.
     """
-    if target and target.column not in columns:
-        labelled = target.task != "regression"
-        columns = {**columns, target.column: Column(type="category" if labelled else "number")}
     names = raw_names(columns)
     batches = raw_batches(open_table(path, options, names), names, path)
     for batch in read_batches(batches, columns, options, target):

@@ -91,11 +91,11 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
         summary = f"{quoted}, but these rows cannot settle whether it is worth its upkeep."
         return "caution", "Too close to call: keep the boosted trees for now.", summary
     networks = {name for name in evaluation.records if holds_network(name, evaluation.records)}
+    if not networks:
+        return "neutral", "Ship the boosted trees.", "No network was trained."
     if networks <= set(ruling.objections):
         found = dict.fromkeys(x for name in sorted(networks) for x in ruling.objections[name])
         why = " or ".join(_objection(objection, evaluation) for objection in found)
-        if not networks:
-            return "neutral", "Ship the boosted trees.", "No network was trained."
         return "neutral", "Ship the boosted trees.", f"Every neural network is ruled out as {why}."
     any_network = "eligible network" if ruling.objections else "network"
     summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
