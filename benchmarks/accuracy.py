@@ -19,7 +19,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import tabverdict
 from benchmarks.reading import TABVERDICT, call, timed
-from tabverdict import workspace
+from tabverdict.io import workspace
 
 Result = dict[str, tuple[np.ndarray, float]]
 """For each system, its predictions and its seconds."""

@@ -15,8 +15,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tabverdict import workspace
-from tabverdict.leakage.findings import Audit, Severity
+from tabverdict.audit.findings import Audit, Severity
+from tabverdict.io import workspace
 
 MOST_COLUMNS_SHOWN = 4
 

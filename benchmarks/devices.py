@@ -21,8 +21,8 @@ import pyarrow.parquet as pq
 
 import tabverdict
 from benchmarks.tables import make_table
-from tabverdict import workspace
-from tabverdict.files import write_json
+from tabverdict.io import workspace
+from tabverdict.io.files import write_json
 from tabverdict.models.records import ModelRecord, Timing
 from tabverdict.project.params import TEMPLATE, default_params
 

@@ -12,7 +12,7 @@ import pandas as pd
 import tabverdict
 from tabverdict.runtime.card import LIGHTGBM_KEY
 from tabverdict.runtime.feeds import pack
-from tabverdict.table.coerce import coerce_table, frame_table
+from tabverdict.table.parsing.coerce import coerce_table, frame_table
 
 REASONS = 3
 

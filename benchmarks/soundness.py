@@ -12,8 +12,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from tabverdict.metrics import LOWER_IS_BETTER, summarise
-from tabverdict.models.records import HeldOut
-from tabverdict.task import Task
+from tabverdict.models.records import OutOfFold
+from tabverdict.task import make_task
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.ruling import standing
@@ -57,13 +57,18 @@ def draw(structure, metric, size, random, memory=MEMORY):
 
     signal, luck, *errors = normals
     if metric == "rmse":
-        task, target, slope, offset = Task("regression"), signal + luck, 1, 0
+        task, target, slope, offset = make_task("regression"), signal + luck, 1, 0
     else:  # About a fifth of the rows are positive.
-        task, target, slope, offset = Task("binary", (0, 1)), 1.0 * (signal + luck > 1.2), 1.5, -1.8
+        task, target, slope, offset = (
+            make_task("binary", (0, 1)),
+            1.0 * (signal + luck > 1.2),
+            1.5,
+            -1.8,
+        )
     results = {}
     for (name, noise), error in zip(NOISE.items(), errors, strict=True):
         scores = offset + slope * (signal + noise * error) / (1 + noise**2)
-        results[name] = HeldOut(task.predictions(scores[:, None])[None])
+        results[name] = OutOfFold(task.predictions(scores[:, None])[None])
     return Rows(task, target, np.ones(size), groups=groups, times=times), results
 
 

@@ -49,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--test", type=Path, metavar="TABLE", help="your own test table")
     settings_option(init, "any key of params.yaml or data/schema.yaml, as in read.date_order=dmy")
 
-    add = command("release", "project.release:release", "open the test set, once").add_argument
+    add = command("release", "release.command:release", "open the test set, once").add_argument
     add("--reopen", metavar="REASON", help="open it again, for other models")
 
     predict = command("predict", "runtime.batch:predict_file", "score a table with a model file")
@@ -75,7 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--share", type=float, help="the canary's share of requests, from 0 to 1")
     add("--rollback", action="store_true", help="undo the latest change")
 
-    drift = command("drift", "monitor.command:drift", "compare new rows with the training rows")
+    drift = command("drift", "drift.command:drift", "compare new rows with the training rows")
     add = drift.add_argument
     add("model", type=Path)
     add("table", type=Path)
@@ -94,7 +94,7 @@ def main(arguments: list[str] | None = None) -> int:
     command = options.pop("command")
     module, function = options.pop("handler").split(":")
     if options.get("engine") == "ray":
-        module = "compute.ray_predict"
+        module = "runtime.ray_predict"
     options.pop("engine", None)
     try:
         return getattr(importlib.import_module(f"tabverdict.{module}"), function)(**options) or 0

@@ -48,6 +48,11 @@ def ratio(numerator: Array, denominator: Array | float) -> Floats:
     return np.divide(numerator, denominator, out=np.zeros(numerator.shape), where=denominator != 0)
 
 
+def significant(number: float, digits: int) -> float:
+    """Rounded to significant digits, since a metric may be of any size."""
+    return float(f"{number:.{digits}g}") + 0.0
+
+
 def precision_recall(ranking: Ranking, target: Floats, weight: Floats) -> tuple[Floats, Floats]:
     hits = ranking.down_to(weight * target)
     return ratio(hits, ranking.down_to(weight)), ratio(hits, hits[-1])
@@ -86,13 +91,6 @@ def reliability(ranking: Ranking, observed: Floats, weight: Floats) -> Reliabili
         observed=np.bincount(bins, ranking.at(weight * observed))[filled] / total[filled],
         share=total[filled] / total.sum(),
     )
-
-
-def claims(task: Task, predictions: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """What calibration compares. For several classes: the top probability, and if it was right."""
-    if task.kind == "multiclass":
-        return predictions.max(axis=1), (predictions.argmax(axis=1) == target).astype(np.float64)
-    return predictions[:, 0], target
 
 
 def ece(ranking: Ranking, observed: Floats, weight: Floats) -> float:
@@ -154,7 +152,7 @@ def summarise(
             "r2": 1 - squared_error / variance if varies else None,
         }
 
-    claimed, observed = claims(task, predictions, target)
+    claimed, observed = task.claims(predictions, target)
     ranking = Ranking.of(claimed)
     if task.kind == "multiclass":
         outcomes = confusion(target, predictions.argmax(axis=1), task.width, weights)

@@ -1,12 +1,14 @@
-"""What differs between binary, multiclass and regression targets, behind one interface.
+"""One class for each kind of target: binary, multiclass and regression.
 
 Two arrays of shape [rows, task.width] recur everywhere. A *score* is a model's output before
 calibration: logits, or the value itself. A *prediction* is the positive class's probability,
 every class's probability, or the value. Targets are floats: a class's index, or the value.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -19,46 +21,128 @@ SMALLEST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
-class Task:
-    kind: Kind
+class Task(ABC):
     classes: tuple[Label, ...] = ()
     """For a binary task, the negative label and then the positive one."""
 
+    kind: ClassVar[Kind]
+    objective: ClassVar[str]
+    """What models minimise, under LightGBM's name for it."""
+    loss: ClassVar[str]
+    """The metric that reports that objective."""
+    judges: ClassVar[tuple[str, ...]]
+    """The metrics that can decide the verdict, the default first."""
+    outputs: ClassVar[tuple[str, ...]]
+    """The model file's outputs that make the prediction columns. The first holds predictions."""
+
     @property
     def width(self) -> int:
-        return len(self.classes) if self.kind == "multiclass" else 1
+        return 1
+
+    @property
+    def prediction_columns(self) -> list[str]:
+        return ["prediction", *(f"probability_{label}" for label in self.classes)]
 
     def indicators(self, target: Floats) -> Floats:
         """The target as the prediction that would be perfect."""
-        if self.kind == "multiclass":
-            return np.equal(target[:, None], np.arange(self.width)).astype(np.float64)
         return target[:, None]
-
-    def predictions(self, scores: Floats) -> Floats:
-        if self.kind == "binary":
-            return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
-        if self.kind == "multiclass":
-            odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-            return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-        return scores
-
-    def scores(self, predictions: Floats) -> Floats:
-        """The inverse of `predictions`."""
-        if self.kind == "regression":
-            return predictions
-        safe = np.clip(predictions, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-        return np.log(safe / (1 - safe)) if self.kind == "binary" else np.log(safe)
 
     def base_prediction(self, target: Floats, weight: Floats | None = None) -> Floats:
         """The best constant prediction, of shape [width]."""
         return np.asarray(np.average(self.indicators(target), axis=0, weights=weight))
 
+    def claims(self, predictions: Floats, target: Floats) -> tuple[Floats, Floats]:
+        """What a reliability diagram compares: each row's stated and observed value."""
+        return predictions[:, 0], target
+
+    @abstractmethod
+    def predictions(self, scores: Floats) -> Floats: ...
+
+    @abstractmethod
+    def scores(self, predictions: Floats) -> Floats:
+        """The inverse of `predictions`."""
+
+    @abstractmethod
     def row_losses(self, predictions: Floats, target: Floats) -> Floats:
         """Each row's log loss or squared error."""
-        if self.kind == "regression":
-            return np.square(predictions[:, 0] - target)
-        if self.kind == "binary":
-            likelihood = np.where(target == 1, predictions[:, 0], 1 - predictions[:, 0])
-        else:
-            likelihood = predictions[np.arange(len(target)), target.astype(np.intp)]
-        return -np.log(np.maximum(likelihood, SMALLEST_PROBABILITY))
+
+
+class Binary(Task):
+    kind, objective, loss = "binary", "binary", "log_loss"
+    judges = ("pr_auc", "roc_auc", "log_loss", "brier", "value")
+    outputs = ("probabilities",)
+
+    def predictions(self, scores: Floats) -> Floats:
+        return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
+
+    def scores(self, predictions: Floats) -> Floats:
+        safe = _clipped(predictions)
+        return np.log(safe / (1 - safe))
+
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
+        return _log_loss(np.where(target == 1, predictions[:, 0], 1 - predictions[:, 0]))
+
+
+class Multiclass(Task):
+    kind, objective, loss = "multiclass", "multiclass", "log_loss"
+    judges = ("log_loss", "accuracy", "macro_f1")
+    outputs = ("probabilities",)
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    def indicators(self, target: Floats) -> Floats:
+        return np.equal(target[:, None], np.arange(self.width)).astype(np.float64)
+
+    def claims(self, predictions: Floats, target: Floats) -> tuple[Floats, Floats]:
+        """The top probability, and whether its class was right."""
+        return predictions.max(axis=1), (predictions.argmax(axis=1) == target).astype(np.float64)
+
+    def predictions(self, scores: Floats) -> Floats:
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+    def scores(self, predictions: Floats) -> Floats:
+        return np.log(_clipped(predictions))
+
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
+        return _log_loss(predictions[np.arange(len(target)), target.astype(np.intp)])
+
+
+class Regression(Task):
+    kind, objective, loss = "regression", "regression", "rmse"
+    judges = ("rmse", "mae", "r2")
+    outputs = ("prediction", "interval")
+
+    @property
+    def prediction_columns(self) -> list[str]:
+        return ["prediction", "prediction_low", "prediction_high"]
+
+    def predictions(self, scores: Floats) -> Floats:
+        return scores
+
+    def scores(self, predictions: Floats) -> Floats:
+        return predictions
+
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
+        return np.square(predictions[:, 0] - target)
+
+
+TASKS: dict[Kind, type[Task]] = {
+    "binary": Binary,
+    "multiclass": Multiclass,
+    "regression": Regression,
+}
+
+
+def make_task(kind: Kind, classes: Iterable[Label] = ()) -> Task:
+    return TASKS[kind](tuple(classes))
+
+
+def _clipped(probabilities: Floats) -> Floats:
+    return np.clip(probabilities, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+
+
+def _log_loss(likelihood: Floats) -> Floats:
+    return -np.log(np.maximum(likelihood, SMALLEST_PROBABILITY))

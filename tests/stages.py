@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabverdict import workspace
-from tabverdict.files import write_json
+from tabverdict.io import workspace
+from tabverdict.io.files import write_json
 from tabverdict.project.params import default_params
 from tests.projects import QUICK
 

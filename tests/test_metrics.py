@@ -3,10 +3,10 @@ import pytest
 from sklearn import metrics as reference
 
 from tabverdict.metrics import summarise
-from tabverdict.task import Task
+from tabverdict.task import make_task
 
 ROWS = 500
-BINARY, MULTICLASS = Task("binary", (0, 1)), Task("multiclass", (0, 1, 2, 3))
+BINARY, MULTICLASS = make_task("binary", (0, 1)), make_task("multiclass", (0, 1, 2, 3))
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_regression_metrics_match_scikit_learn(rng, weight):
         "mae": reference.mean_absolute_error(target, predicted, sample_weight=weight),
         "r2": reference.r2_score(target, predicted, sample_weight=weight),
     }
-    assert summarise(Task("regression"), predicted[:, None], target, weight) == pytest.approx(
+    assert summarise(make_task("regression"), predicted[:, None], target, weight) == pytest.approx(
         expected
     )
 
@@ -77,4 +77,4 @@ def test_a_metric_that_the_rows_leave_undefined_is_none():
     weight = np.array([1, 1, 0.0])
     found = summarise(BINARY, predictions, target, weight)
     assert found["pr_auc"] is found["roc_auc"] is found["recall_at_precision"] is None
-    assert summarise(Task("regression"), predictions, target, weight)["r2"] is None
+    assert summarise(make_task("regression"), predictions, target, weight)["r2"] is None

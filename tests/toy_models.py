@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 from onnx import helper
 
+from tabverdict.drift.reference import complete_card
 from tabverdict.graph import Graph, ints
-from tabverdict.models.tree_graph import add_trees
-from tabverdict.monitor.reference import complete_card
+from tabverdict.models.trees.graph import add_trees
 from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, Card
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.integrity import sealed

@@ -12,9 +12,9 @@ from tabverdict.features.scaling import fit_scaling
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.store import FoldFiles, Matrices, write_matrices
 from tabverdict.features.training_rows import TrainingRows
-from tabverdict.leakage.plan import Fold, Plan
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import Scorer, open_session
+from tabverdict.split.plan import Fold, Plan
 from tabverdict.table.schema import Schema
 
 ROW_GROUP_CELLS, ROW_GROUP_ROWS = 4_000_000, 32_768
@@ -71,13 +71,16 @@ def write_fold(
     files.folder.mkdir(parents=True)
     files.preprocessing.write_bytes(graph)
     write_matrices(files.train, training_batches())
-    starts = range(0, len(fold.held), step)
-    write_matrices(files.held, (transform(fold.held[start : start + step]) for start in starts))
+    starts = range(0, len(fold.validation), step)
+    write_matrices(
+        files.validation, (transform(fold.validation[start : start + step]) for start in starts)
+    )
 
     scaling = fit_scaling(np.asfortranarray(np.vstack(sampled)), features, columns, settings)
     files.scaling.write_bytes(scaling.graph.SerializeToString())
     layout = Layout(
-        task=schema.task,
+        kind=schema.task.kind,
+        classes=schema.task.classes,
         log_link=training.log_link,
         features=features,
         codes=[code for block in fitted.code_blocks for code in block.codes],

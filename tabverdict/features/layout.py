@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from tabverdict.documents import Document
-from tabverdict.task import Task
+from tabverdict.io.documents import Document
+from tabverdict.task import Kind, Label, Task, make_task
 
 FEATURES, CODES, DENSE, UNKNOWN = "features", "codes", "dense", "unknown"
 """The names of the preprocessing graphs' outputs."""
@@ -27,7 +27,8 @@ class Code(Document):
 
 
 class Layout(Document):
-    task: Task
+    kind: Kind
+    classes: tuple[Label, ...]
     log_link: bool
     """Models learn the logarithm of the target's mean, under Poisson loss."""
     features: list[Feature]
@@ -37,3 +38,7 @@ class Layout(Document):
     steps: list[str]
     """The kinds of preprocessing that all models share."""
     network_steps: list[str]
+
+    @property
+    def task(self) -> Task:
+        return make_task(self.kind, self.classes)

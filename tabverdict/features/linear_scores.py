@@ -30,7 +30,7 @@ def linear_scores(
 
     out_of_fold = np.zeros((len(training), training.task.width), np.float32)
     for fit, fold in enumerate(folds):
-        for held in np.array_split(fold.held, len(fold.held) // FITTED_ROWS + 1):
+        for held in np.array_split(fold.validation, len(fold.validation) // FITTED_ROWS + 1):
             part = matrix[held] if len(rows) == len(training) else matrix_of(held)
             out_of_fold[held] = part @ slopes[:, fit]
     return slopes[:, -1], out_of_fold

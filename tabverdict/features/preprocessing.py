@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 
 from tabverdict.features.blocks import Block, CodeBlock, side_by_side
-from tabverdict.features.calendar import add_calendar, hold_the_present
 from tabverdict.features.categories import add_lookups
 from tabverdict.features.layout import CODES, FEATURES, UNKNOWN, Feature
 from tabverdict.features.settings import FeatureSettings
+from tabverdict.features.times import add_calendar, cap_recent_times
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.features.vectors import add_vector_score
 from tabverdict.graph import Graph, ints
@@ -41,7 +41,7 @@ def fit_preprocessing(training: TrainingRows, settings: FeatureSettings) -> Prep
     blocks = []
     if NUMBERS in layout:
         features = [_raw_feature(name, training.columns[name]) for name in layout[NUMBERS]]
-        numbers = hold_the_present(graph, training, NUMBERS, layout[NUMBERS])
+        numbers = cap_recent_times(graph, training, NUMBERS, layout[NUMBERS])
         blocks.append(Block("raw numbers", numbers, features))
     blocks += add_calendar(graph, training, {t: elements(t) for t in training.of_type("time")})
     lookups = add_lookups(graph, training, settings)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 
 
 class FeatureSettings(Document):

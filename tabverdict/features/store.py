@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tabverdict.arrays import Array, Floats, Ints
-from tabverdict.compute.team import Team
 from tabverdict.features.layout import DENSE, FEATURES, Layout
-from tabverdict.parquet import read_table
+from tabverdict.io.parquet import read_table
+from tabverdict.training.team import Team
 
 FINAL = "final"
 Scaler = Callable[[Floats], Floats]
@@ -51,9 +51,9 @@ class FoldFiles:
         return self.folder / "train.parquet"
 
     @property
-    def held(self) -> Path:
+    def validation(self) -> Path:
         """Absent for the final fit."""
-        return self.folder / "held.parquet"
+        return self.folder / "validation.parquet"
 
     @cached_property
     def layout(self) -> Layout:

@@ -34,7 +34,9 @@ class TargetEncoder:
         values = np.zeros((len(self._training), self.width), np.float32)
         prior_rows = self._prior_rows(key)
         for fold in self._training.inner:
-            values[fold.held] = self._table(key, fold.train, prior_rows)[key.levels[fold.held]]
+            values[fold.validation] = self._table(key, fold.train, prior_rows)[
+                key.levels[fold.validation]
+            ]
         return values
 
     def _table(self, key: Key, rows: Ints, prior_rows: float) -> Floats:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints, sample
 from tabverdict.errors import InputError
-from tabverdict.leakage.plan import Fold, Plan
+from tabverdict.split.plan import Fold, Plan
 from tabverdict.table.schema import Column, Schema
-from tabverdict.task import Task
+from tabverdict.task import Task, make_task
 
 MOST_ENCODED_CLASSES = 8
 LOG_LINK_SKEW = 1.0
@@ -68,7 +68,7 @@ class TrainingRows:
     def task(self) -> Task:
         """The task as encodings see it: of many classes, the rarest count as one."""
         task = self.schema.task
-        return Task(task.kind, task.classes[:MOST_ENCODED_CLASSES])
+        return make_task(task.kind, task.classes[:MOST_ENCODED_CLASSES])
 
     @cached_property
     def target(self) -> Floats:

@@ -1,1 +1,1 @@
-"""Train, calibrate and export the models."""
+"""The learner interface, the models and the reference models."""

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 import numpy as np
 
 from tabverdict.arrays import Floats
-from tabverdict.compute.team import ALONE, Team
 from tabverdict.features.store import FoldFiles
 from tabverdict.models.records import Family, Recipe
 from tabverdict.models.settings import ModelSettings
 from tabverdict.task import Task
+from tabverdict.training.team import ALONE, Team
 
 if TYPE_CHECKING:
     import onnx

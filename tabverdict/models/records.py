@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Bools, Floats
-from tabverdict.documents import Document
-from tabverdict.files import write_text
-from tabverdict.parquet import read_table, write_table
+from tabverdict.io.documents import Document
+from tabverdict.io.files import write_text
+from tabverdict.io.parquet import read_table, write_table
 
 Family = Literal["trees", "network", "blend"]
 Recipe = dict[str, str | bool | int | float | None]
@@ -73,8 +73,8 @@ class Timing(Document):
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """Cross-fitted results for the rows of `Plan.held`. Only `Plan.scored` may be judged."""
+class OutOfFold:
+    """Cross-fitted results for the rows of `Plan.validation_rows`. Only `Plan.scored` may be judged."""
 
     predictions: Floats
     """[seeds, rows, width]. Scores after training, and predictions after calibration."""
@@ -90,11 +90,11 @@ class HeldOut:
                 by_row = np.ascontiguousarray(np.atleast_3d(array).swapaxes(0, 1))
                 values = pa.FixedSizeListArray.from_arrays(by_row.ravel(), by_row.shape[2])
                 columns[field.name] = pa.FixedSizeListArray.from_arrays(values, len(array))
-        write_table(folder / "held_out.parquet", pa.table(columns))
+        write_table(folder / "out_of_fold.parquet", pa.table(columns))
 
     @classmethod
-    def load(cls, folder: Path) -> "HeldOut":
-        table = read_table(folder / "held_out.parquet")
+    def load(cls, folder: Path) -> "OutOfFold":
+        table = read_table(folder / "out_of_fold.parquet")
         arrays = {}
         for name in table.column_names:
             column = table[name].combine_chunks()

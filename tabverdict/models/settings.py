@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 
 CHEAP_SOFT_LEAVES = 2048
 MAX_SOFT_LEAVES = 16_384
@@ -92,8 +92,3 @@ class NdtfSettings(NetworkSettings):
         if self.min_depth > self.max_depth:
             raise ValueError("model.min_depth must not exceed model.max_depth")
         return self
-
-
-class CalibrationSettings(Document):
-    method: Literal["auto", "scale", "none"]
-    coverage: float = Field(ge=0.5, lt=1)

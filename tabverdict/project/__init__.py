@@ -1,1 +1,1 @@
-"""Create, configure, run and release a project."""
+"""Create, configure, upgrade and run a project."""

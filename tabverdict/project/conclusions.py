@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from tabverdict.table.proposal import Proposal
+from tabverdict.table.inference.proposal import Proposal
+from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.schema import Schema
-from tabverdict.table.spelling import spell
 
 _MOST_NAMES = 200
 _INDENT, _WIDTH = 15, 98

@@ -34,7 +34,9 @@ def code_files(stage: str, model: str | None = None) -> list[Path]:
     """The modules that a stage can reach. Training also reaches its model's module."""
     pending = [_module_file(f"stages.{stage}")]
     if stage == "train":
-        pending.append(_module_file(f"models.{model}"))
+        pending.append(
+            _module_file(f"models.{'trees' if model in ('gbt', 'forest') else 'networks'}.{model}")
+        )
     found = set()
     while pending:
         if (path := pending.pop()) not in found:

@@ -14,18 +14,18 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from tabverdict import workspace
-from tabverdict.documents import check, parse_yaml
 from tabverdict.errors import InputError, suggest
+from tabverdict.io import workspace
+from tabverdict.io.documents import check, parse_yaml
 from tabverdict.project.conclusions import conclusions
 from tabverdict.project.params import TEMPLATE, Params
 from tabverdict.project.scaffold import Scaffold, scaffold
 from tabverdict.project.schema_text import schema_text
 from tabverdict.project.versioning import commit, start_git, track_tables
+from tabverdict.table.inference.proposal import check_test_table, propose, read_outline
+from tabverdict.table.inference.roles import Request
 from tabverdict.table.overrides import assign, parse_overrides
-from tabverdict.table.proposal import check_test_table, propose, read_outline
 from tabverdict.table.raw import leave_pandas_unloaded
-from tabverdict.table.roles import Request
 from tabverdict.table.schema import Files, ReadOptions, Schema
 from tabverdict.task import Kind
 

@@ -5,20 +5,15 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from tabverdict.compute.settings import ComputeSettings
-from tabverdict.documents import Document, check, read_yaml
+from tabverdict.calibration.settings import CalibrationSettings, DecisionSettings
 from tabverdict.features.settings import FeatureSettings
-from tabverdict.leakage.settings import SplitSettings
-from tabverdict.models.roster import BASELINE, SECTIONS
-from tabverdict.models.settings import (
-    CalibrationSettings,
-    ForestSettings,
-    GbtSettings,
-    MlpSettings,
-    NdtfSettings,
-)
+from tabverdict.io.documents import Document, check, read_yaml
+from tabverdict.models.registry import BASELINE, SECTIONS
+from tabverdict.models.settings import ForestSettings, GbtSettings, MlpSettings, NdtfSettings
+from tabverdict.split.settings import SplitSettings
 from tabverdict.table.overrides import assign
-from tabverdict.verdict.settings import CostSettings, DecisionSettings, VerdictSettings
+from tabverdict.training.settings import ComputeSettings
+from tabverdict.verdict.settings import CostSettings, VerdictSettings
 
 TEMPLATE = Path(__file__).parent / "template"
 

@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tabverdict import workspace
-from tabverdict.documents import read_yaml
 from tabverdict.errors import InputError, suggest
 from tabverdict.imports import hidden
-from tabverdict.models.roster import SECTIONS
+from tabverdict.io import workspace
+from tabverdict.io.documents import read_yaml
+from tabverdict.models.registry import SECTIONS
 from tabverdict.project.fingerprint import code_hash, hash_name
 from tabverdict.project.params import Params, read_params
 

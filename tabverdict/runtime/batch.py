@@ -12,11 +12,11 @@ from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
 from tabverdict.runtime.novelty import mostly_unknown
 from tabverdict.runtime.output import check_output, write_tables
-from tabverdict.table.coerce import read_cells
 from tabverdict.table.faults import setting_remedy, summary
 from tabverdict.table.load import open_table, raw_batches, settled_batches
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
+from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.raw import Batch, Source, leave_pandas_unloaded, text_array
 from tabverdict.table.schema import ReadOptions
 

@@ -12,7 +12,7 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
 
 from typing import Literal
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 from tabverdict.runtime.reference import Reference
 from tabverdict.table.schema import Column, ReadOptions, Target
 

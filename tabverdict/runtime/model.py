@@ -19,7 +19,7 @@ from tabverdict.runtime.feeds import Feeds, blank_rows, chunks, row_count
 from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
 from tabverdict.runtime.session import Scorer, joined
-from tabverdict.table.coerce import coerce_table, frame_table
+from tabverdict.table.parsing.coerce import coerce_table, frame_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ import pyarrow as pa
 from tabverdict.arrays import Array, Floats
 from tabverdict.runtime.feeds import CATEGORIES, Feeds, input_layout, missing_cells
 from tabverdict.runtime.model import Model
-from tabverdict.table.coerce import read_cells
+from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.raw import Batch
 from tabverdict.table.schema import ReadOptions
 

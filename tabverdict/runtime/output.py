@@ -10,7 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from tabverdict.errors import InputError
-from tabverdict.files import atomic
+from tabverdict.io.files import atomic
 from tabverdict.table.raw import plain_array, text_array
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠](?s:.)|[\t\r])"  # noqa: RUF001

@@ -1,6 +1,6 @@
 """The summary of the development rows that a model file carries, for `tabverdict drift`."""
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 
 
 class Histogram(Document):

@@ -8,8 +8,8 @@ import numpy as np
 
 from tabverdict.errors import InputError, suggest
 from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, Feeds, feed_dtype, input_layout
-from tabverdict.table.cells import cell_reader
 from tabverdict.table.names import folded, locate, raw_names
+from tabverdict.table.parsing.cells import cell_reader
 from tabverdict.table.schema import Column, ReadOptions
 
 Row = Mapping[str, object]

@@ -18,11 +18,11 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from tabverdict.report.rendering import render
 from tabverdict.server.answers import MAX_BODY_BYTES, MAX_REASONS, Answer, Refusal, answer
 from tabverdict.server.spec import openapi
 from tabverdict.server.telemetry import Telemetry
 from tabverdict.server.versions import Version, Versions
-from tabverdict.verdict.rendering import render
 
 log = logging.getLogger("tabverdict")
 

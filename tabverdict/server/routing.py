@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import Field
 
-from tabverdict.documents import Document, check, parse_yaml
 from tabverdict.errors import InputError
-from tabverdict.files import write_text
+from tabverdict.io.documents import Document, check, parse_yaml
+from tabverdict.io.files import write_text
+from tabverdict.io.workspace import RELEASED_MODEL
 from tabverdict.runtime.model import Model
-from tabverdict.workspace import RELEASED_MODEL
 
 ROUTING_FILE = "routing.json"
 CHANGES_REMEMBERED = 20

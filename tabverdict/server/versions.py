@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tabverdict.errors import InputError
+from tabverdict.io.workspace import RELEASED_MODEL
 from tabverdict.runtime.model import Model
 from tabverdict.server.routing import no_versions, read_routing, version_files
 from tabverdict.server.usage import Usage
-from tabverdict.workspace import RELEASED_MODEL
 
 log = logging.getLogger("tabverdict")
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabverdict import workspace
 from tabverdict.arrays import Floats
+from tabverdict.calibration.cross_fitting import Finisher, fixed
 from tabverdict.features.store import fold_files
-from tabverdict.files import atomic
-from tabverdict.finishing.anchors import constant_scores, incumbent_scores, linear_scores
-from tabverdict.finishing.finish import Finisher, fixed
-from tabverdict.leakage.plan import Plan
-from tabverdict.parquet import read_table
+from tabverdict.io import workspace
+from tabverdict.io.files import atomic
+from tabverdict.io.parquet import read_table
+from tabverdict.models.reference import constant_scores, incumbent_scores, linear_scores
+from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:
@@ -30,11 +30,13 @@ def run(params: Params) -> None:
 
         def save(name: str, scores: Floats, method: str) -> None:
             calibration = params.calibration.model_copy(update={"method": method})
-            held_out = replace(finisher, calibration=calibration).cross_fit([fixed(scores)])
-            held_out.save(folder / name)
+            out_of_fold = replace(finisher, calibration=calibration).cross_fit([fixed(scores)])
+            out_of_fold.save(folder / name)
 
         save("constant", np.vstack([*map(constant_scores, folds)]), "none")
         save("linear", np.vstack([*map(linear_scores, folds)]), params.calibration.method)
         if name := schema.column_with("incumbent"):
-            column = read_table(workspace.DEVELOPMENT, [name])[name].to_numpy()[plan.held]
+            column = read_table(workspace.DEVELOPMENT, [name])[name].to_numpy()[
+                plan.validation_rows
+            ]
             save("incumbent", incumbent_scores(schema.task, column, finisher.target), "auto")

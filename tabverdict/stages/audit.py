@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
+from tabverdict.audit.run import audit, blocked_message
+from tabverdict.audit.sample import sample_study
 from tabverdict.errors import InputError
-from tabverdict.files import write_json
-from tabverdict.leakage.audit import audit, blocked_message
-from tabverdict.leakage.plan import Plan
-from tabverdict.leakage.record import SplitRecord
-from tabverdict.leakage.study import sample_study
+from tabverdict.io import workspace
+from tabverdict.io.files import write_json
+from tabverdict.split.plan import Plan
+from tabverdict.split.record import SplitRecord
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:

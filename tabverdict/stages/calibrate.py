@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
-from tabverdict.finishing.finish import Finisher, fixed
-from tabverdict.finishing.model_file import write_model
-from tabverdict.leakage.plan import Plan
-from tabverdict.models.records import HeldOut, ModelRecord
+from tabverdict.calibration.cross_fitting import Finisher, fixed
+from tabverdict.export.writing import write_model
+from tabverdict.io import workspace
+from tabverdict.models.records import ModelRecord, OutOfFold
+from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ def run(params: Params, model: str) -> None:
     schema, plan = read_schema(workspace.SCHEMA), Plan.load(workspace.PLAN)
     finisher = Finisher.of(workspace.DEVELOPMENT, plan, schema, params.calibration, params.decision)
     record = ModelRecord.load(workspace.TRAINED / model)
-    repeats = HeldOut.load(workspace.TRAINED / model).predictions
+    repeats = OutOfFold.load(workspace.TRAINED / model).predictions
 
-    held_out = finisher.cross_fit([fixed(scores) for scores in repeats])
+    out_of_fold = finisher.cross_fit([fixed(scores) for scores in repeats])
     finish = finisher.fit(repeats[0], finisher.everyone)
 
     folder = workspace.CALIBRATED / model
-    write_model(folder, record, {model: 1}, schema, finisher, finish, held_out)
+    write_model(folder, record, {model: 1}, schema, finisher, finish, out_of_fold)

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabverdict import workspace
-from tabverdict.files import write_bytes, write_json, write_text
-from tabverdict.leakage.plan import Plan
-from tabverdict.leakage.row_files import read_rows
-from tabverdict.models.records import HeldOut, ModelRecord
+from tabverdict.calibration.threshold import needed_columns
+from tabverdict.io import workspace
+from tabverdict.io.files import write_bytes, write_json, write_text
+from tabverdict.io.row_files import read_rows
+from tabverdict.models.records import ModelRecord, OutOfFold
+from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.candidates import candidate_folders
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.judging import Field, evaluate, tracked_metrics
-from tabverdict.verdict.rows import Rows, judging_metric, needed_columns
+from tabverdict.verdict.rows import Rows, judging_metric
 from tabverdict.verdict.scoring import take
 from tabverdict.verdict.slices import divide, sliced_columns
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 def run(params: Params) -> None:
     schema, plan = read_schema(workspace.SCHEMA), Plan.load(workspace.PLAN)
     metric = judging_metric(params.verdict, params.decision, schema)
-    scored = plan.held[plan.scored]
+    scored = plan.validation_rows[plan.scored]
     columns = sorted({*needed_columns(schema, params.decision), *sliced_columns(schema)})
     in_file_order, positions = np.unique(scored, return_inverse=True)
     table = read_rows(workspace.DEVELOPMENT, in_file_order, columns).take(positions)
@@ -41,7 +42,7 @@ def run(params: Params) -> None:
         records={name: ModelRecord.load(folder) for name, folder in models.items()},
         costs=Profile.load(workspace.PROFILE).costs,
         anchors=anchors,
-        load=lambda name: take(HeldOut.load(folders[name]), plan.scored),
+        load=lambda name: take(OutOfFold.load(folders[name]), plan.scored),
     )
     evaluation = evaluate(
         rows, field, divide(schema, table), metric, params.verdict, params.decision, params.seed

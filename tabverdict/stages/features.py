@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabverdict import workspace
 from tabverdict.cores import usable_cores
 from tabverdict.features.folds import write_fold
 from tabverdict.features.store import FINAL, fold_files
-from tabverdict.files import atomic
-from tabverdict.leakage.plan import Fold, Plan
-from tabverdict.parquet import read_table
+from tabverdict.io import workspace
+from tabverdict.io.files import atomic
+from tabverdict.io.parquet import read_table
 from tabverdict.progress import progress
+from tabverdict.split.plan import Fold, Plan
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:

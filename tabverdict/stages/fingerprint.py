@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
 from tabverdict.errors import InputError
-from tabverdict.files import write_text
-from tabverdict.models.roster import SECTIONS
+from tabverdict.io import workspace
+from tabverdict.io.files import write_text
+from tabverdict.models.registry import SECTIONS
 from tabverdict.project.fingerprint import code_hash, hash_name
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.rows import judging_metric

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tabverdict import workspace
-from tabverdict.files import write_json
-from tabverdict.leakage.record import SplitRecord
-from tabverdict.leakage.row_files import read_rows
+from tabverdict.io import workspace
+from tabverdict.io.files import write_json
+from tabverdict.io.row_files import read_rows
 from tabverdict.models.records import ModelRecord, Timing
 from tabverdict.runtime.model import Model
+from tabverdict.split.record import SplitRecord
 from tabverdict.verdict.candidates import candidate_folders
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.profiling import BATCH_ROWS, machine, measure, serving_packages

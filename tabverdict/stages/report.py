@@ -5,14 +5,14 @@ from __future__ import annotations
 import shutil
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
-from tabverdict.files import atomic, write_json, write_text
-from tabverdict.leakage.findings import Audit
+from tabverdict.audit.findings import Audit
+from tabverdict.io import workspace
+from tabverdict.io.files import atomic, write_json, write_text
+from tabverdict.report.page import Report
+from tabverdict.report.summary_text import tell
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Evaluation
-from tabverdict.verdict.page import Report
-from tabverdict.verdict.story import tell
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params

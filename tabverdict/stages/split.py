@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow.parquet as pq
 
-from tabverdict import workspace
-from tabverdict.files import write_text
-from tabverdict.leakage.columns import column_reader
-from tabverdict.leakage.row_files import copy_rows
-from tabverdict.leakage.splitting import split_table
+from tabverdict.io import workspace
+from tabverdict.io.files import write_text
+from tabverdict.io.row_files import copy_rows
+from tabverdict.split.columns import column_reader
+from tabverdict.split.splitting import split_table
 from tabverdict.table.schema import read_schema
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(params: Params) -> None:
     if schema.files.test:
         copy_rows(workspace.VALID_TEST, workspace.TEST)
     else:
-        copy_rows(workspace.VALID_TABLE, workspace.TEST, rows=split.rows.held)
+        copy_rows(workspace.VALID_TABLE, workspace.TEST, rows=split.rows.validation)
     # An ignored column may be the label under another name, so the audit gets only these.
     audited = [*schema.features, *filter(None, [schema.time, schema.entity])]
     copy_rows(workspace.TEST, workspace.TEST_FEATURES, columns=list(dict.fromkeys(audited)))

@@ -6,21 +6,23 @@ import importlib
 import time
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
 from tabverdict.cores import usable_cores
-from tabverdict.files import atomic, write_json
-from tabverdict.leakage.plan import Plan
-from tabverdict.models.engines import Engine
+from tabverdict.io import workspace
+from tabverdict.io.files import atomic, write_json
 from tabverdict.models.records import GRAPH_FILE, LIGHTGBM_FILE, Timing
-from tabverdict.models.roster import SECTIONS
-from tabverdict.models.training import Training
+from tabverdict.models.registry import SECTIONS
+from tabverdict.split.plan import Plan
+from tabverdict.training.cross_validation import Training
+from tabverdict.training.engine import Engine
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params
 
 
 def run(params: Params, model: str) -> None:
-    learner = importlib.import_module(f"tabverdict.models.{model}").LEARNER
+    learner = importlib.import_module(
+        f"tabverdict.models.{'trees' if model in ('gbt', 'forest') else 'networks'}.{model}"
+    ).LEARNER
     settings, plan = getattr(params, SECTIONS[model]), Plan.load(workspace.PLAN)
     engine = Engine(params.compute, params.threads or usable_cores(), params.device)
 
@@ -31,7 +33,7 @@ def run(params: Params, model: str) -> None:
 
     with atomic(workspace.TRAINED / model) as folder:
         trained.record.save(folder)
-        trained.held_out.save(folder)
+        trained.out_of_fold.save(folder)
         (folder / GRAPH_FILE).write_bytes(trained.exported.graph.SerializeToString())
         if trained.exported.lightgbm_text:
             (folder / LIGHTGBM_FILE).write_bytes(trained.exported.lightgbm_text.encode())

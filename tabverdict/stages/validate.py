@@ -6,10 +6,10 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tabverdict import workspace
 from tabverdict.errors import InputError
-from tabverdict.files import write_json
-from tabverdict.parquet import write_table
+from tabverdict.io import workspace
+from tabverdict.io.files import write_json
+from tabverdict.io.parquet import write_table
 from tabverdict.table.memory import machine_memory
 from tabverdict.table.raw import leave_pandas_unloaded
 from tabverdict.table.schema import read_schema

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
-from tabverdict.table.cells import value_reader
 from tabverdict.table.faults import EXAMPLES_SHOWN, Fault, shown
+from tabverdict.table.parsing.cells import value_reader
+from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.schema import Column, ReadOptions
-from tabverdict.table.spelling import spell
 
 
 def violations(typed: pa.Table, rows: Ints, columns: Mapping[str, Column]) -> list[Fault]:

@@ -1,6 +1,6 @@
 """work/validated/rows.json: what became of the rows of the table and of any test table."""
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 
 
 class RowCounts(Document):

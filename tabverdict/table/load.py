@@ -7,8 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from tabverdict.errors import InputError
-from tabverdict.table.coerce import read_cells
-from tabverdict.table.conventions import settle
 from tabverdict.table.faults import Fault, summary
 from tabverdict.table.formats.delimited import open_delimited
 from tabverdict.table.formats.json_lines import open_json_lines
@@ -16,6 +14,8 @@ from tabverdict.table.formats.parquet_files import open_parquet
 from tabverdict.table.formats.text import is_gzipped
 from tabverdict.table.limits import MAX_COLUMNS
 from tabverdict.table.names import clean_name, locate, raw_names
+from tabverdict.table.parsing.coerce import read_cells
+from tabverdict.table.parsing.conventions import settle
 from tabverdict.table.raw import Batch, Source
 from tabverdict.table.schema import Column, ReadOptions, Target
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from tabverdict.errors import InputError, suggest
 from tabverdict.table.faults import shown
-from tabverdict.table.numerals import with_mark
+from tabverdict.table.parsing.numerals import with_mark
 from tabverdict.table.schema import Column
 
 NAMES_SHOWN = 8

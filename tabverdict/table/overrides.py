@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterable
 from typing import Any
 
-from tabverdict.documents import check, parse_yaml
 from tabverdict.errors import InputError, suggest
+from tabverdict.io.documents import check, parse_yaml
 from tabverdict.table.schema import ReadOptions
 
 _LISTS = ("names", "missing", "allowed", "parts", "labels")

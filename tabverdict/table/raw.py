@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
 from tabverdict.imports import hidden
-from tabverdict.table.spelling import spell
+from tabverdict.table.parsing.spelling import spell
 
 _BATCH_CELLS = 1_000_000
 

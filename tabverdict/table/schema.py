@@ -19,10 +19,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tabverdict.documents import Document, check, read_yaml
 from tabverdict.errors import suggest
+from tabverdict.io.documents import Document, check, read_yaml
 from tabverdict.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_VECTOR_SIZE
-from tabverdict.task import Kind, Label, Task
+from tabverdict.task import Kind, Label, Task, make_task
 
 ColumnType = Literal["number", "boolean", "category", "time", "text", "vector"]
 Role = Literal["feature", "target", "id", "ignore", "weight", "incumbent"]
@@ -111,7 +111,9 @@ class Target(Document):
         return self
 
     def as_task(self) -> Task:
-        return Task(self.task, tuple(sorted(self.labels, key=lambda name: name == self.positive)))
+        return make_task(
+            self.task, tuple(sorted(self.labels, key=lambda name: name == self.positive))
+        )
 
 
 class Encoding(Document):

@@ -1,1 +1,1 @@
-"""Score, compare and cost the models, and write the page."""
+"""Score, compare and cost the models, and rule on them."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tabverdict import workspace
-from tabverdict.models.roster import BASELINE
+from tabverdict.io import workspace
+from tabverdict.models.registry import BASELINE
 
 
 def candidate_folders(roster: Iterable[str]) -> dict[str, Path]:

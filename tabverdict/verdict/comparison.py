@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 
 from tabverdict.arrays import Floats
 from tabverdict.metrics import LOWER_IS_BETTER, ratio
-from tabverdict.models.records import HeldOut
-from tabverdict.models.roster import BASELINE
+from tabverdict.models.records import OutOfFold
+from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.evaluation import Comparison, Gain, Interval
 from tabverdict.verdict.influence import Estimate, estimate
 from tabverdict.verdict.resampling import Spread, jackknife
@@ -21,7 +21,7 @@ DRAWS = 20_000
 
 
 def compare(
-    rows: Rows, results: Mapping[str, HeldOut], metric: str, confidence: float
+    rows: Rows, results: Mapping[str, OutOfFold], metric: str, confidence: float
 ) -> Comparison:
     """Compare each of `results` with the baseline among them, on the same `rows`."""
     estimates = {name: estimate(rows, result, metric) for name, result in results.items()}

@@ -1,7 +1,7 @@
 """work/profile.json: what each model file costs to serve and maintain."""
 
-from tabverdict.documents import Document
-from tabverdict.verdict.wording import significant
+from tabverdict.io.documents import Document
+from tabverdict.metrics import significant
 
 TRACKED = ("latency_us", "rows_per_second", "usd_per_million", "size_mb", "training_s")
 

@@ -4,13 +4,12 @@ import numpy as np
 
 from tabverdict import metrics
 from tabverdict.arrays import Floats
-from tabverdict.metrics import Ranking
-from tabverdict.models.records import HeldOut
-from tabverdict.verdict.decision import added_value, realised_values
+from tabverdict.calibration.threshold import added_value, realised_values
+from tabverdict.metrics import Ranking, significant
+from tabverdict.models.records import OutOfFold
 from tabverdict.verdict.evaluation import Curve, Decile
 from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.scoring import VALUE_ROWS
-from tabverdict.verdict.wording import significant
 
 POINTS = 100
 GRID = np.linspace(0, 1, POINTS + 1)
@@ -20,9 +19,9 @@ def _curve(x: Floats, y: Floats) -> Curve:
     return Curve(x=[significant(value, 6) for value in x], y=[significant(value, 6) for value in y])
 
 
-def model_curves(rows: Rows, result: HeldOut) -> dict[str, Curve]:
+def model_curves(rows: Rows, result: OutOfFold) -> dict[str, Curve]:
     """Each kind of curve that fits the task, for the first seed."""
-    claimed, observed = metrics.claims(rows.task, result.predictions[0], rows.target)
+    claimed, observed = rows.task.claims(result.predictions[0], rows.target)
     ranking = Ranking.of(claimed)
     bins = metrics.reliability(ranking, observed, rows.weight)
     curves = {"reliability": _curve(bins.predicted, bins.observed)}
@@ -49,9 +48,9 @@ def model_curves(rows: Rows, result: HeldOut) -> dict[str, Curve]:
     return curves
 
 
-def deciles(rows: Rows, result: HeldOut) -> list[Decile]:
+def deciles(rows: Rows, result: OutOfFold) -> list[Decile]:
     """Rows with equal predictions are shared evenly among the tenths that they span."""
-    claimed, observed = metrics.claims(rows.task, result.predictions[0], rows.target)
+    claimed, observed = rows.task.claims(result.predictions[0], rows.target)
     ranking = Ranking.of(claimed)
     reach = np.append(0, ranking.down_to(rows.weight))
     edges = np.linspace(0, reach[-1], 11)
@@ -64,7 +63,7 @@ def deciles(rows: Rows, result: HeldOut) -> list[Decile]:
     return [Decile(predicted=predicted, observed=seen) for predicted, seen in pairs]
 
 
-def decisions(rows: Rows, result: HeldOut) -> list[list[float]] | None:
+def decisions(rows: Rows, result: OutOfFold) -> list[list[float]] | None:
     """The confusion matrix, as [actual][decided]."""
     if rows.task.kind == "regression":
         return None

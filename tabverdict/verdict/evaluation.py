@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from tabverdict.documents import Document
+from tabverdict.calibration.settings import DecisionSettings
+from tabverdict.io.documents import Document
 from tabverdict.models.records import ModelRecord
-from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
+from tabverdict.verdict.settings import VerdictSettings
 
 Outcome = Literal["network", "baseline", "inconclusive"]
 Standing = Literal["wins", "undecided", "falls_short"]

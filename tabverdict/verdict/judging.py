@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabverdict.models.records import HeldOut, ModelRecord
-from tabverdict.models.roster import BASELINE
+from tabverdict.calibration.settings import DecisionSettings
+from tabverdict.metrics import significant
+from tabverdict.models.records import ModelRecord, OutOfFold
+from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.comparison import compare_estimates
 from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.curves import deciles, decisions, model_curves
@@ -15,9 +17,8 @@ from tabverdict.verdict.influence import estimate
 from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.ruling import objections_to, rule
 from tabverdict.verdict.scoring import Figures, figures, take
-from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
+from tabverdict.verdict.settings import VerdictSettings
 from tabverdict.verdict.slices import Division
-from tabverdict.verdict.wording import significant
 
 RIVAL_ANCHORS = ("linear", "incumbent")
 """Those that someone might use instead of the champion."""
@@ -30,7 +31,7 @@ class Field:
     records: Mapping[str, ModelRecord]
     costs: Mapping[str, Cost]
     anchors: Sequence[str]
-    load: Callable[[str], HeldOut]
+    load: Callable[[str], OutOfFold]
     """A model's or anchor's results on the judged rows.
 
     They are loaded one at a time, since a million rows of 100 classes take most of a gigabyte.

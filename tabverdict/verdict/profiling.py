@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.leakage.record import EPOCH
+from tabverdict.metrics import significant
 from tabverdict.models.records import ModelRecord
 from tabverdict.runtime.model import Model
+from tabverdict.split.record import EPOCH
 from tabverdict.table.schema import Column
 from tabverdict.verdict.costs import Cost
-from tabverdict.verdict.wording import significant
 
 BATCH_ROWS = 1024
 SINGLE_ROWS = 64

@@ -6,18 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
+from tabverdict.calibration.settings import DecisionSettings
+from tabverdict.calibration.threshold import check_decision, outcome_values
 from tabverdict.errors import InputError
 from tabverdict.table.schema import Schema
-from tabverdict.task import Kind, Task
-from tabverdict.verdict.decision import check_decision, outcome_values, value_columns
-from tabverdict.verdict.settings import DecisionSettings, VerdictSettings
-
-JUDGES: dict[Kind, tuple[str, ...]] = {
-    "binary": ("pr_auc", "roc_auc", "log_loss", "brier", "value"),
-    "multiclass": ("log_loss", "accuracy", "macro_f1"),
-    "regression": ("rmse", "mae", "r2"),
-}
-"""The metrics that can judge each task, its default first."""
+from tabverdict.task import Task
+from tabverdict.verdict.settings import VerdictSettings
 
 
 @dataclass(frozen=True)
@@ -61,15 +55,10 @@ class Rows:
         )
 
 
-def needed_columns(schema: Schema, decision: DecisionSettings) -> list[str]:
-    names = [schema.target.column, schema.column_with("weight"), *value_columns(decision)]
-    return list(dict.fromkeys(name for name in names if name is not None))
-
-
 def judging_metric(settings: VerdictSettings, decision: DecisionSettings, schema: Schema) -> str:
     """Resolve `verdict.metric`, and refuse settings that do not fit the table."""
     check_decision(decision, schema)
-    judges = JUDGES[schema.task.kind]
+    judges = schema.task.judges
     if settings.metric == "auto":
         return "value" if decision.has_values else judges[0]
     if settings.metric not in judges:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tabverdict.models.records import ModelRecord
-from tabverdict.models.roster import BASELINE
+from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.evaluation import Gain, Objection, Outcome, Ruling, Standing
 from tabverdict.verdict.settings import VerdictSettings

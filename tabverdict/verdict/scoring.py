@@ -3,9 +3,9 @@
 import numpy as np
 
 from tabverdict.arrays import Floats, Ints
+from tabverdict.calibration.threshold import realised_values
 from tabverdict.metrics import confusion, summarise
-from tabverdict.models.records import HeldOut
-from tabverdict.verdict.decision import realised_values
+from tabverdict.models.records import OutOfFold
 from tabverdict.verdict.rows import Rows
 
 VALUE_ROWS = 1000
@@ -14,17 +14,17 @@ VALUE_ROWS = 1000
 Figures = dict[str, float | None]
 
 
-def take(result: HeldOut, positions: Ints) -> HeldOut:
-    return HeldOut(**{name: x[:, positions] for name, x in vars(result).items() if x is not None})
+def take(result: OutOfFold, positions: Ints) -> OutOfFold:
+    return OutOfFold(**{name: x[:, positions] for name, x in vars(result).items() if x is not None})
 
 
-def value_terms(rows: Rows, result: HeldOut, seed: int) -> Floats:
+def value_terms(rows: Rows, result: OutOfFold, seed: int) -> Floats:
     """The terms whose mean is the metric `value`."""
     assert rows.values is not None and result.flagged is not None
     return VALUE_ROWS * realised_values(rows.values, rows.target, result.flagged[seed])
 
 
-def _seed_figures(rows: Rows, result: HeldOut, seed: int, precision: float) -> Figures:
+def _seed_figures(rows: Rows, result: OutOfFold, seed: int, precision: float) -> Figures:
     found = summarise(rows.task, result.predictions[seed], rows.target, rows.weight, precision)
     if result.flagged is not None:
         outcomes = confusion(rows.target, result.flagged[seed], 2, rows.weight)
@@ -41,7 +41,7 @@ def _seed_figures(rows: Rows, result: HeldOut, seed: int, precision: float) -> F
     return found
 
 
-def figures(rows: Rows, result: HeldOut, precision: float) -> Figures:
+def figures(rows: Rows, result: OutOfFold, precision: float) -> Figures:
     """Every metric that applies, averaged over the seeds that define it."""
     seeds = [_seed_figures(rows, result, i, precision) for i in range(len(result.predictions))]
     defined = {name: [x for seed in seeds if (x := seed[name]) is not None] for name in seeds[0]}

@@ -1,31 +1,14 @@
-"""The `decision`, `verdict` and `cost` blocks of params.yaml."""
+"""The `verdict` and `cost` blocks of params.yaml."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from tabverdict.documents import Document
+from tabverdict.io.documents import Document
 
 JudgingMetric = Literal[
     "value", "pr_auc", "roc_auc", "log_loss", "brier", "accuracy", "macro_f1", "rmse", "mae", "r2"
 ]
-
-
-class OutcomeValues(Document):
-    true_positive: float | str | None
-    false_positive: float | str | None
-    false_negative: float | str | None
-    true_negative: float | str | None
-
-
-class DecisionSettings(Document):
-    threshold: float | None = Field(ge=0, le=1)
-    value: OutcomeValues
-    capacity: float | None = Field(gt=0, le=1)
-
-    @property
-    def has_values(self) -> bool:
-        return any(worth is not None for _, worth in self.value)
 
 
 class VerdictSettings(Document):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.leakage.record import time_text
+from tabverdict.split.record import time_text
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.resampling import time_blocks
 

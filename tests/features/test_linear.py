@@ -3,9 +3,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabverdict.features.linear import fit_linear
-from tabverdict.task import Task
+from tabverdict.task import make_task
 
-TASKS = [Task("binary", (0, 1)), Task("multiclass", (0, 1, 2)), Task("regression")]
+TASKS = [make_task("binary", (0, 1)), make_task("multiclass", (0, 1, 2)), make_task("regression")]
 
 
 @pytest.mark.parametrize("task", TASKS, ids=lambda task: task.kind)

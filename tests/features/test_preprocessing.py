@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tabverdict import workspace
 from tabverdict.features.layout import CODES, FEATURES
 from tabverdict.features.store import FINAL, fold_files, read_matrices
+from tabverdict.io import workspace
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import open_session
-from tabverdict.table.coerce import coerce_table, frame_table
+from tabverdict.table.parsing.coerce import coerce_table, frame_table
 from tabverdict.table.schema import read_schema
 from tests.stages import lay_table, run_stages
 

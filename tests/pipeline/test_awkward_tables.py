@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import tabverdict
-from tabverdict import workspace
 from tabverdict.cli import main
 from tabverdict.errors import InputError
-from tabverdict.leakage.plan import Plan
+from tabverdict.io import workspace
+from tabverdict.split.plan import Plan
 from tests.projects import make_table, run
 from tests.stages import lay_table, roster, run_stages
 

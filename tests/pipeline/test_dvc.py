@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tabverdict
-from tabverdict import workspace
+from tabverdict.io import workspace
 from tests.projects import make_table, run
 
 PACKAGE = Path(tabverdict.__file__).parent
@@ -90,11 +90,11 @@ def test_an_experiment_on_ndtf_retrains_ndtf_alone(options):
 
 
 def test_editing_ndtf_retrains_it_alone_and_editing_the_page_retrains_nothing():
-    edit_code("verdict/templates/page.css", "/* a new style */\n")
+    edit_code("report/templates/page.css", "/* a new style */\n")
     assert stages_run(dvc("repro")) == {"report"}
     assert "a new style" in workspace.PAGE.read_text()
 
-    edit_code("models/neural_trees/routing.py", "# An edit.\n")
+    edit_code("models/networks/neural_trees/routing.py", "# An edit.\n")
     ran = stages_run(dvc("repro"))
     assert "train@ndtf" in ran
     assert not ran & (UPSTREAM_OF_NDTF | OTHER_MODELS)
@@ -160,7 +160,7 @@ def test_a_killed_stage_leaves_no_half_written_model_and_the_next_run_recovers()
             "params.yaml changed while calibrate ran",
         ),
         (
-            "append('../code/tabverdict/finishing/calibrator.py', '# An edit.')",
+            "append('../code/tabverdict/calibration/calibrator.py', '# An edit.')",
             "code of calibrate changed",
         ),
         ("append('data/schema.yaml', '# An edit.')", "data/schema.yaml changed while"),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tabverdict.documents import read_yaml
+from tabverdict.io.documents import read_yaml
 from tabverdict.project.params import TEMPLATE
 from tests.projects import run
 

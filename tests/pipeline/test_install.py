@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import tabverdict
-from tabverdict import workspace
+from tabverdict.io import workspace
 from tests.projects import QUICK, make_table, run
 
 ROOT = Path(__file__).parents[2]

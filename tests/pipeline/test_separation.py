@@ -5,11 +5,11 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tabverdict import workspace
 from tabverdict.features.store import fold_files, read_matrices
-from tabverdict.leakage.plan import Plan
-from tabverdict.models.records import HeldOut
-from tabverdict.parquet import read_table, write_table
+from tabverdict.io import workspace
+from tabverdict.io.parquet import read_table, write_table
+from tabverdict.models.records import OutOfFold
+from tabverdict.split.plan import Plan
 from tests.pipeline.test_awkward_tables import SCHEMA, awkward_table
 from tests.stages import contents, lay_table, run_stages
 
@@ -41,12 +41,12 @@ def test_changing_a_folds_held_rows_changes_nothing_that_it_fitted():
         "remark": lambda text: f"novel words {text}",
         "weight": lambda _: 100.0,
     }
-    rewrite_development(Plan.load(workspace.PLAN).folds[0].held, changes)
+    rewrite_development(Plan.load(workspace.PLAN).folds[0].validation, changes)
     run_stages("features", "features")
 
     after = contents(workspace.FEATURES)
     changed = {name for name in before if before[name] != after[name]}
-    assert {name for name in changed if name.startswith("0/")} == {"0/held.parquet"}
+    assert {name for name in changed if name.startswith("0/")} == {"0/validation.parquet"}
     assert {"1/preprocessing.onnx", "1/scaling.onnx", "1/train.parquet"} <= changed
 
 
@@ -68,15 +68,15 @@ def test_a_rows_label_has_no_vote_in_the_choices_that_score_it(first, last, fold
     # With one fold, no held row trains any model whose scores are judged.
     settings = {"split.folds": 1, "gbt.trials": 2, "gbt.patience": 1000, "mlp.trials": 2}
     run_stages(last=last, settings=settings)
-    before, plan = [*map(HeldOut.load, folders)], Plan.load(workspace.PLAN)
-    own, others = plan.parts[-1].held, plan.parts[0].held
+    before, plan = [*map(OutOfFold.load, folders)], Plan.load(workspace.PLAN)
+    own, others = plan.cross_fitting[-1].validation, plan.cross_fitting[0].validation
 
-    rewrite_development(plan.held[own], {"y": lambda label: 1 - label})
+    rewrite_development(plan.validation_rows[own], {"y": lambda label: 1 - label})
     run_stages(first, last, settings)
-    for old, new in zip(before, map(HeldOut.load, folders), strict=True):
+    for old, new in zip(before, map(OutOfFold.load, folders), strict=True):
         np.testing.assert_array_equal(new.predictions[:, own], old.predictions[:, own])
         assert old.flagged is None or np.array_equal(new.flagged[:, own], old.flagged[:, own])
-    moved = HeldOut.load(folders[0]).predictions[:, others] - before[0].predictions[:, others]
+    moved = OutOfFold.load(folders[0]).predictions[:, others] - before[0].predictions[:, others]
     assert np.abs(moved).max() > 0.01
 
 
@@ -100,9 +100,11 @@ def test_shuffled_labels_give_chance_with_thousands_of_levels(entity):
     training = read_matrices(fold_files(workspace.FEATURES, 0).train)
     for feature in training.features.T:
         assert roc_auc_score(training.target, feature) < 0.6
-    target = read_table(workspace.DEVELOPMENT)["y"].to_numpy()[Plan.load(workspace.PLAN).held]
+    target = read_table(workspace.DEVELOPMENT)["y"].to_numpy()[
+        Plan.load(workspace.PLAN).validation_rows
+    ]
     for name in MODELS:
-        scores = HeldOut.load(workspace.TRAINED / name).predictions[0, :, 0]
+        scores = OutOfFold.load(workspace.TRAINED / name).predictions[0, :, 0]
         assert roc_auc_score(target, scores) == pytest.approx(0.5, abs=0.04), name
         chance = log_loss(target, np.full(len(target), target.mean()))
         assert log_loss(target, 1 / (1 + np.exp(-scores))) == pytest.approx(chance, rel=0.03), name

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tabverdict import workspace
 from tabverdict.errors import InputError
+from tabverdict.io import workspace
 from tabverdict.project.fingerprint import PACKAGE, code_files
 from tabverdict.project.params import TEMPLATE
 from tabverdict.project.runner import run_stage

@@ -9,7 +9,7 @@ import pytest
 import tabverdict
 from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, pack
 from tabverdict.runtime.rows import RowReader
-from tabverdict.table.coerce import coerce_table, frame_table
+from tabverdict.table.parsing.coerce import coerce_table, frame_table
 from tabverdict.table.schema import Column, ReadOptions
 from tests.toy_models import TARGETS, THRESHOLD, make_frame, write_model
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tabverdict.table.inference.proposal import propose, read_outline
+from tabverdict.table.inference.roles import Request
 from tabverdict.table.overrides import parse_overrides
-from tabverdict.table.proposal import propose, read_outline
-from tabverdict.table.roles import Request
 from tabverdict.table.schema import Files
 from tabverdict.table.validation import validate
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tabverdict.documents import check
 from tabverdict.errors import InputError
+from tabverdict.io.documents import check
 from tabverdict.table.overrides import assign
 from tabverdict.table.schema import Schema
 from tabverdict.table.validation import validate

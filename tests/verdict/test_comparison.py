@@ -6,20 +6,20 @@ from scipy import stats
 
 from benchmarks import soundness
 from tabverdict.errors import InputError
-from tabverdict.models.records import HeldOut
-from tabverdict.task import Task
+from tabverdict.models.records import OutOfFold
+from tabverdict.task import make_task
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.influence import estimate
-from tabverdict.verdict.rows import JUDGES, Rows
+from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.scoring import figures, take
 
 ROWS = 400
 TASKS = {
-    "binary": Task("binary", (0, 1)),
-    "multiclass": Task("multiclass", (0, 1, 2)),
-    "regression": Task("regression"),
+    "binary": make_task("binary", (0, 1)),
+    "multiclass": make_task("multiclass", (0, 1, 2)),
+    "regression": make_task("regression"),
 }
-JUDGED = [(kind, metric) for kind, metrics in JUDGES.items() for metric in metrics]
+JUDGED = [(kind, metric) for kind, task in TASKS.items() for metric in task.judges]
 
 
 def contest(kind="regression", **noises):
@@ -32,7 +32,7 @@ def contest(kind="regression", **noises):
         signal = task.indicators(target)
         predictions = task.predictions(errors + (2 * signal - 1 if kind == "binary" else signal))
         flagged = predictions[..., 0] > 0.5 if kind == "binary" else None
-        results[name] = HeldOut(predictions, flagged)
+        results[name] = OutOfFold(predictions, flagged)
     values = np.tile([10.0, -3, 0, 0], (ROWS, 1)) if kind == "binary" else None
     return Rows(task, target, np.ones(ROWS), values), results
 

@@ -1,1 +1,1 @@
-"""What every network shares: its inputs, its loss and the one training loop."""
+"""The torch models, and what they share: inputs, loss and the training loop."""

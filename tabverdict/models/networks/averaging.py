@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, distributed, nn
 
-from tabverdict.compute.team import Team
+from tabverdict.training.team import Team
 
 
 @torch.no_grad()

@@ -111,7 +111,7 @@ class NetworkLearner(Learner[Settings]):
 
         target = objective.standardised(rows.target)
         tensors = Tensors(*map(tensor, (rows.features, rows.codes, target, weight)))
-        held = None if job.final else read_shard(job.files.held, team, scaler)
+        held = None if job.final else read_shard(job.files.validation, team, scaler)
         fit, last = Fit(), job.checkpoints[-1]
         epochs = train(network, objective, tensors, job)
         for epoch in progress(epochs, job.label, last, "epoch", job.line):

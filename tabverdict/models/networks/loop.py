@@ -13,8 +13,8 @@ from tabverdict.models.learner import Job
 from tabverdict.models.networks.averaging import average_gradients, average_statistics
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
+from tabverdict.models.networks.optimiser import AdamW
 from tabverdict.models.networks.smoothing import SmoothedWeights
-from tabverdict.models.optimiser import AdamW
 
 WARM_UP_SHARE = 0.05
 PREDICTION_ROWS = 2048

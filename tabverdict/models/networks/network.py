@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from tabverdict.models.networks.inputs import Inputs
-from tabverdict.models.optimiser import Group
+from tabverdict.models.networks.optimiser import Group
 
 SCALE_RATE, EMBEDDING_RATE, SPARSE_EMBEDDING_RATE = 4.0, 0.2, 2.0
 """Multiples of the learning rate.

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from tabverdict.arrays import Floats
-from tabverdict.compute.team import Team
 from tabverdict.features.layout import Layout
 from tabverdict.task import Task
+from tabverdict.training.team import Team
 
 LARGEST_LOG_RATIO = 12.0
 

@@ -22,9 +22,9 @@ from tabverdict.table.formats.grid import (
 )
 from tabverdict.table.formats.text import estimated_lines, is_gzipped, text_lines
 from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
+from tabverdict.table.parsing.spelling import TOO_LONG
 from tabverdict.table.raw import Batch, Source, batch_rows, read_ahead
 from tabverdict.table.schema import ReadOptions
-from tabverdict.table.spelling import TOO_LONG
 
 # Where several fit equally, the earlier wins: commas also occur within numbers and text.
 SEPARATORS = ("\t", ";", "|", ",", " ")

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Bools
 from tabverdict.table.names import clean_name, folded
-from tabverdict.table.numerals import with_mark
+from tabverdict.table.parsing.numerals import with_mark
+from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.raw import Batch, batch_rows, cells_array, positional_table, text_array
-from tabverdict.table.spelling import spell
 
 HEAD_ROWS = 100
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)

@@ -1,0 +1,1 @@
+"""Look for leaks before anything is trained."""

@@ -1,0 +1,139 @@
+"""Run every check, apply the schema's waivers, and list what only a person can judge."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from tabverdict.audit.checks.calendar import timestamp_beside_calendar
+from tabverdict.audit.checks.certainty import value_gives_class
+from tabverdict.audit.checks.formula import target_is_formula
+from tabverdict.audit.checks.giveaway import column_gives_target, missingness_gives_target
+from tabverdict.audit.checks.history import whole_history_aggregate
+from tabverdict.audit.checks.order import id_predicts_target, row_order_predicts_target
+from tabverdict.audit.checks.overlap import (
+    duplicate_rows,
+    entity_overlap,
+    feature_shift,
+    time_overlap,
+)
+from tabverdict.audit.checks.structure import split_ignores_structure
+from tabverdict.audit.checks.timing import immature_labels, timestamp_after_prediction
+from tabverdict.audit.findings import Audit, Code, Finding, Severity, Unreviewed
+from tabverdict.audit.sample import Study
+from tabverdict.errors import InputError, suggest
+from tabverdict.table.schema import Schema
+
+# One leak often trips several of these. The first is the most specific, and is the one reported.
+COLUMN_CHECKS = (
+    target_is_formula,
+    whole_history_aggregate,
+    timestamp_after_prediction,
+    timestamp_beside_calendar,
+    id_predicts_target,
+    missingness_gives_target,
+    column_gives_target,
+    value_gives_class,
+)
+SPLIT_CHECKS = (
+    entity_overlap,
+    time_overlap,
+    duplicate_rows,
+    row_order_predicts_target,
+    immature_labels,
+    feature_shift,
+)
+SEVERITIES = get_args(Severity)
+MOST_WARNINGS_OF_A_KIND = 8
+
+
+def audit(study: Study) -> Audit:
+    schema = study.schema
+    _check_waivers(schema)
+    on_columns = [finding for check in COLUMN_CHECKS for finding in check(study)]
+    findings = [_waived(finding, schema) for finding in _one_for_each_column(on_columns, schema)]
+    leaks = {name for each in findings if each.severity == "block" for name in each.columns}
+    on_split = [*split_ignores_structure(study, leaks)]
+    on_split += [finding for check in SPLIT_CHECKS for finding in check(study)]
+    findings += [_waived(finding, schema) for finding in on_split]
+
+    unreviewed = [
+        Unreviewed(column=subject.name, strength=round(subject.strength.ranking, 3))
+        for subject in study.features
+        if subject.column.available is None
+    ]
+    features = schema.features
+    return Audit(
+        split=study.split,
+        findings=sorted(_condensed(findings), key=_urgency),
+        unreviewed=sorted(unreviewed, key=lambda entry: -entry.strength),
+        withheld=[n for n in schema.columns if n not in features and n != schema.target.column],
+        sample=_describe_sample(study),
+    )
+
+
+def blocked_message(result: Audit) -> str:
+    lines = ["The audit found a likely leak, so nothing was trained:"]
+    for finding in result.blocking:
+        lines += [f"  [{finding.code}] {finding.message}", f"    {finding.remedy}"]
+    return "\n".join(
+        [*lines, "Then run `dvc repro` again. All findings are in reports/audit.json."]
+    )
+
+
+def _urgency(finding: Finding) -> int:
+    return SEVERITIES.index(finding.severity)
+
+
+def _one_for_each_column(findings: list[Finding], schema: Schema) -> Iterator[Finding]:
+    """So that one waiver settles one column, without hiding anything graver about it."""
+    reported: set[str] = set()
+    for finding in sorted(findings, key=lambda each: (_urgency(each), not _waiver(each, schema))):
+        if not reported.issuperset(finding.columns):
+            reported.update(finding.columns)
+            yield finding
+
+
+def _condensed(findings: list[Finding]) -> Iterator[Finding]:
+    """An easy, wide table would otherwise bury the other findings under one kind of warning."""
+    yield from (finding for finding in findings if finding.severity != "warn")
+    for code in get_args(Code):
+        warnings = [each for each in findings if each.code == code and each.severity == "warn"]
+        yield from warnings[:MOST_WARNINGS_OF_A_KIND]
+        if names := [name for each in warnings[MOST_WARNINGS_OF_A_KIND:] for name in each.columns]:
+            yield Finding(
+                code=code,
+                severity="warn",
+                columns=names,
+                message=f"The same holds for {len(names):,} more of the columns.",
+                remedy="Review them as those above. reports/audit.json names them all.",
+            )
+
+
+def _waiver(finding: Finding, schema: Schema) -> str | None:
+    """A finding about no column in particular is waived on the target."""
+    names = finding.columns or [schema.target.column]
+    waivers = (schema.columns[name].waive for name in names if name in schema.columns)
+    return next((waive[finding.code] for waive in waivers if finding.code in waive), None)
+
+
+def _waived(finding: Finding, schema: Schema) -> Finding:
+    reason = _waiver(finding, schema)
+    return finding.model_copy(update={"severity": "info", "waiver": reason}) if reason else finding
+
+
+def _check_waivers(schema: Schema) -> None:
+    for name, column in schema.columns.items():
+        for code in column.waive:
+            if code not in get_args(Code):
+                raise InputError(
+                    f"data/schema.yaml: columns.{name}.waive: {code!r} is no audit code."
+                    + suggest(code, get_args(Code))
+                )
+
+
+def _describe_sample(study: Study) -> str:
+    looked, rows = len(study.rows), study.plan.rows
+    which = f"all {rows:,}" if looked == rows else f"a random {looked:,} of the {rows:,}"
+    return (
+        f"The checks read {which} development rows, and no test label. Overlap was sought in all "
+        f"rows, and a shift in {len(study.test_sample):,} test rows."
+    )

@@ -1,0 +1,1 @@
+"""From raw scores to answers: calibrator, threshold, conformal intervals and blend."""

@@ -1,1 +1,0 @@
-"""Run work on this machine's cores or on a Ray cluster."""

@@ -1,0 +1,159 @@
+"""Add to a model's card what explanations, self-checks and drift reports need."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.arrays import Floats
+from tabverdict.drift.clocks import clock_columns
+from tabverdict.drift.distributions import (
+    folded,
+    histogram,
+    level_counts,
+    magnitudes,
+    typical_size,
+)
+from tabverdict.drift.importance import measure_reliance
+from tabverdict.drift.performance import measure_performance, moments
+from tabverdict.drift.synthetic import MIN_COUNT, synthetic_rows
+from tabverdict.runtime.card import Card
+from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
+from tabverdict.runtime.integrity import record_probes, store_rows
+from tabverdict.runtime.reference import ColumnReference, Reference, ScoreReference
+from tabverdict.runtime.session import Scorer, open_session
+from tabverdict.table.schema import Column
+
+SEED = 0
+MOST_LEVELS = 50
+LEVELS_TRIED_FOR_EACH_COUNT = 4
+LATEST_SHARE = 0.1
+
+
+def complete_card(
+    card: Card,
+    graph: bytes,
+    rows: pa.Table,
+    predictions: Floats,
+    target: Floats,
+    threads: int,
+    entity: str | None = None,
+    time: str | None = None,
+) -> Card:
+    """`rows` is a typed sample of the development rows, in their order.
+
+    `predictions` and `target` are calibrated held-out ones for those rows. `entity` and `time`
+    name the columns that the split follows, in which new values are therefore expected.
+    """
+    generator = np.random.default_rng(SEED)
+    scorer = Scorer(open_session(graph, 1), card.columns, threads)
+    background = synthetic_rows(rows, card.columns, generator)
+    blank = blank_rows(card.columns, 1)
+    probes = {feed: np.concatenate([cells, blank[feed]]) for feed, cells in background.items()}
+
+    task = card.target.as_task()
+    scores = [
+        ScoreReference(
+            histogram=histogram(predicted),
+            moments=moments(predicted),
+            target_deviation=float(truth.std()),
+        )
+        for predicted, truth in zip(predictions.T, task.indicators(target).T, strict=True)
+    ]
+    reference = Reference(
+        rows=len(rows),
+        columns=_column_references(card.columns, scorer, rows, entity, time),
+        scores=scores,
+        performance=measure_performance(task, predictions, target, scores),
+    )
+    return card.model_copy(
+        update={
+            "reliance": measure_reliance(card, scorer, rows, generator),
+            "background": store_rows(background),
+            "probes": record_probes(scorer, probes),
+            "reference": reference,
+        }
+    )
+
+
+def _column_references(
+    columns: Mapping[str, Column],
+    scorer: Scorer,
+    rows: pa.Table,
+    entity: str | None,
+    time: str | None,
+) -> dict[str, ColumnReference]:
+    counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
+    rarest_known = _rarest_known(columns, scorer, counts)
+    clocks = clock_columns(columns, rows, time)
+    references = {}
+    for name, column in columns.items():
+        if column.type != "category":
+            references[name] = _magnitude_reference(rows, name, column, name in clocks)
+            continue
+        missing = counts[name].pop("", 0)
+        if name == entity or name in clocks:
+            references[name] = ColumnReference(missing=missing, unknown=len(rows) - missing)
+            continue
+        levels = sorted(folded(counts[name], column).items(), key=lambda item: -item[1])
+        references[name] = ColumnReference(
+            missing=missing,
+            levels={level: count for level, count in levels[:MOST_LEVELS] if count >= MIN_COUNT},
+            unknown=_expected_unknown(rows, name, counts[name], rarest_known[name]),
+        )
+    return references
+
+
+def _magnitude_reference(
+    rows: pa.Table, name: str, column: Column, moves_on: bool
+) -> ColumnReference:
+    centre = []
+    if column.type == "vector":
+        vectors = column_values(rows, name, column)
+        present = vectors[~np.isnan(vectors).any(axis=1)]
+        centre = (present.sum(axis=0, dtype=float) / max(len(present), 1)).tolist()
+    values = magnitudes(rows, name, column, centre)
+    return ColumnReference(
+        missing=len(rows) - len(values),
+        histogram=histogram(values) if len(values) and not moves_on else None,
+        typical=typical_size(values),
+        centre=centre,
+    )
+
+
+def _rarest_known(
+    columns: Mapping[str, Column], scorer: Scorer, counts: Mapping[str, Mapping[str, int]]
+) -> dict[str, int]:
+    """For each category, the count from which the model knows levels, found by asking it."""
+    tried: dict[str, list[str]] = {}
+    for name, levels in counts.items():
+        by_count: dict[int, list[str]] = {}
+        for level, count in levels.items():
+            if level:
+                by_count.setdefault(count, []).append(level)
+        tried[name] = [x for same in by_count.values() for x in same[:LEVELS_TRIED_FOR_EACH_COUNT]]
+    if not any(tried.values()):
+        return dict.fromkeys(counts, 1)
+    feeds = blank_rows(columns, max(map(len, tried.values())))
+    for position, asked in enumerate(tried.values()):
+        feeds[CATEGORIES][: len(asked), position] = asked
+    (unknown,) = scorer.run(feeds, ["unknown"])
+    return {
+        name: 1
+        + max((counts[name][x] for x, new in zip(asked, flags, strict=False) if new), default=0)
+        for (name, asked), flags in zip(tried.items(), unknown.T, strict=True)
+    }
+
+
+def _expected_unknown(rows: pa.Table, name: str, counts: Mapping[str, int], rarest: int) -> int:
+    """The model was fitted on these rows, so its own unknown rate here would be too low.
+
+    A row left out would be unknown if its level then fell short of the count that is needed.
+    Where ids come and go over time, the rate among the latest rows is the better guide.
+    """
+    left_out = sum(count for count in counts.values() if count <= rarest)
+    start = int(len(rows) * (1 - LATEST_SHARE))
+    latest = level_counts(rows.slice(start), name)
+    latest.pop("", None)
+    arrivals = sum(count for level, count in latest.items() if counts[level] - count < rarest)
+    return max(left_out, round(arrivals * len(rows) / (len(rows) - start)))

@@ -1,0 +1,1 @@
+"""Assemble and write a model file."""

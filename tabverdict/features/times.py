@@ -1,0 +1,101 @@
+"""Calendar parts of each time column, and the spans between time columns."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.features.blocks import Block, side_by_side
+from tabverdict.features.layout import Feature
+from tabverdict.features.training_rows import TrainingRows
+from tabverdict.graph import Graph, ints
+
+HOUR, DAY = 3600.0, 86_400.0
+YEAR = 365.25 * DAY
+# Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
+CYCLE_DAYS = 28 * 365 + 7
+ZONE_YEARS_AHEAD = 30
+PRESENT_SHARE = 0.1
+
+
+def cap_recent_times(graph: Graph, training: TrainingRows, numbers: str, names: list[str]) -> str:
+    """Make the latest training times, and all later ones, one value.
+
+    Every future row lies past the last split on time. Uncapped, all of them would inherit the
+    luck of the last few days.
+    """
+    if training.schema.time not in names:
+        return numbers
+    present = np.nanquantile(training.numbers(training.schema.time), 1 - PRESENT_SHARE)
+    caps = np.where(np.array(names) == training.schema.time, present, np.inf)
+    return graph.op("Where", graph.op("Greater", numbers, caps), caps, numbers)
+
+
+def add_calendar(graph: Graph, training: TrainingRows, inputs: dict[str, str]) -> list[Block]:
+    """`inputs` holds each time column's value in the graph, of shape [rows, 1]."""
+    # Parts of a time could move a score against its declared direction.
+    names = [name for name in inputs if training.columns[name].monotone is None]
+    blocks = [block for name in names for block in _parts(graph, training, name, inputs[name])]
+    anchor = training.schema.time if training.schema.time in names else next(iter(names), "")
+    for name in names:
+        if name != anchor:
+            span = graph.op("Sub", inputs[anchor], inputs[name])
+            feature = Feature(sources=[anchor, name], kind="number")
+            blocks.append(Block("spans between times", span, [feature]))
+    return blocks
+
+
+def _parts(graph: Graph, training: TrainingRows, name: str, seconds: str) -> list[Block]:
+    seen = training.numbers(name)
+    seen = seen[~np.isnan(seen)]
+    if not len(seen):
+        return []
+    if zone := training.columns[name].zone:
+        seconds = _local_seconds(graph, seconds, ZoneInfo(zone), seen)
+    days = graph.op("Floor", graph.op("Div", seconds, np.float64(DAY)))
+    # NaN for a missing time, so that every part is missing with it.
+    since_midnight = graph.op("Sub", seconds, graph.op("Mul", days, np.float64(DAY)))
+    values, count = [graph.op("Div", since_midnight, np.float64(HOUR))], 1
+
+    if date_parts := _date_parts(span=float(np.ptp(seen))):
+        day = graph.op("Mod", graph.cast(days, np.int64), np.int64(CYCLE_DAYS))
+        table = np.column_stack(date_parts).astype(np.int16)
+        parts = graph.op("Gather", table, graph.op("Reshape", day, ints(-1)))
+        missing = graph.op("Sub", days, days)
+        values.append(graph.op("Add", graph.cast(parts, np.float64), missing))
+        count += len(date_parts)
+    features = [Feature(sources=[name], kind="number")] * count
+    return [Block("calendar parts", side_by_side(graph, values), features)]
+
+
+def _date_parts(span: float) -> list[Floats]:
+    """A part that has not come round in training says nothing about its next turn."""
+    dates = np.arange(CYCLE_DAYS).astype("datetime64[D]")
+    weekday = (np.arange(CYCLE_DAYS) + 3) % 7
+    day_of_month = dates - dates.astype("datetime64[M]")
+    day_of_year = dates - dates.astype("datetime64[Y]")
+    parts = [(weekday, 7 * DAY), (day_of_month, 90 * DAY), (day_of_year, 0.99 * YEAR)]
+    return [part.astype(np.float64) for part, needed in parts if span >= needed]
+
+
+def _local_seconds(graph: Graph, seconds: str, zone: ZoneInfo, seen: Floats) -> str:
+    """Add the zone's offset, as a step function of time."""
+
+    def offset(moment: int) -> float:
+        shift = datetime.fromtimestamp(moment, zone).utcoffset()
+        return shift.total_seconds() if shift else 0.0
+
+    first, last = np.clip([seen.min() - YEAR, seen.max() + ZONE_YEARS_AHEAD * YEAR], 0, 130 * YEAR)
+    week = int(7 * DAY)
+    changes, steps = [-np.inf], [offset(int(first))]
+    for before in range(int(first), int(last), week):
+        after, old = before + week, offset(before)
+        if offset(after) != old:
+            while after - before > 1:
+                middle = (before + after) // 2
+                before, after = (middle, after) if offset(middle) == old else (before, middle)
+            changes.append(after)
+            steps.append(offset(after) - old)
+    passed = graph.cast(graph.op("GreaterOrEqual", seconds, np.array(changes)), np.float64)
+    return graph.op("Add", seconds, graph.op("MatMul", passed, np.array(steps)[:, None]))

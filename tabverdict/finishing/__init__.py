@@ -1,1 +1,0 @@
-"""From trained models to model files: calibration, thresholds, the blend and the anchors."""

@@ -1,0 +1,1 @@
+"""Atomic files, Parquet, YAML documents and the workspace."""

@@ -1,1 +1,0 @@
-"""Split rows without leakage, and audit the table for it."""

@@ -1,0 +1,1 @@
+"""The layers and kernels of the neural decision tree forest."""

@@ -1,1 +1,0 @@
-"""The neural decision tree forest (NDTF)."""

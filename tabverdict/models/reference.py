@@ -1,0 +1,52 @@
+"""Simple models that give the scores a scale. None of them ships."""
+
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.features.linear import fit_linear
+from tabverdict.features.store import FoldFiles, Matrices, read_labels, read_matrices, row_groups
+from tabverdict.task import Task
+
+FITTED_CELLS = 4_000_000
+PENALTY = 3.0
+
+
+def constant_scores(files: FoldFiles) -> Floats:
+    task = files.layout.task
+    base = task.scores(task.base_prediction(*read_labels(files.train)))
+    return np.tile(base, (len(read_labels(files.validation)[0]), 1))
+
+
+def linear_scores(files: FoldFiles) -> Floats:
+    """Ridge or logistic regression on the networks' dense inputs and one-hot codes."""
+    layout, scaler = files.layout, files.scaler()
+
+    def design(rows: Matrices) -> Floats:
+        codes = enumerate(layout.codes)
+        hot = [rows.codes[:, [i]] == np.arange(x.levels) for i, x in codes if not x.embedding]
+        return np.hstack([rows.features, *hot], dtype=np.float32)
+
+    stride = files.training_rows * len(layout.features) // FITTED_CELLS + 1
+    rows = read_matrices(files.train, scaler, slice(None, None, stride))
+    matrix = design(rows)
+    centre = matrix.mean(axis=0)
+    slopes, intercepts = fit_linear(
+        matrix - centre, layout.task, rows.target, rows.weight[:, None], PENALTY
+    )
+    parts = row_groups(files.validation, scaler)
+    return np.vstack([(design(part) - centre) @ slopes[:, 0] + intercepts[0] for part in parts])
+
+
+def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:
+    """An existing score on the scale that a calibrator expects. A blank counts as typical."""
+    if np.isnan(column).all():
+        return np.zeros((len(column), 1))
+    column = np.where(np.isnan(column), np.nanmedian(column), column)[:, None]
+    if task.kind == "regression":
+        return column
+    if column.min() >= 0 and column.max() <= 1:
+        scores = task.scores(column)
+    else:
+        scores = (column - column.mean()) / (column.std() or 1)
+    # A credit score falls as risk rises. Its direction is a convention, not a fitted figure.
+    return scores if np.sum((scores[:, 0] - scores.mean()) * target) >= 0 else -scores

@@ -1,0 +1,1 @@
+"""The LightGBM models, and their export to ONNX."""

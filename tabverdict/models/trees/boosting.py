@@ -1,0 +1,129 @@
+"""What the LightGBM models share: the data set, the rounds, and the export."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.features.layout import FEATURES, Layout
+from tabverdict.features.store import Matrices, read_shard
+from tabverdict.graph import Graph
+from tabverdict.models.learner import RAW, Exported, Fit, Job, loss_weights
+from tabverdict.models.records import Recipe
+from tabverdict.models.trees.graph import add_trees
+from tabverdict.progress import progress
+from tabverdict.training.selection import earliest_good
+from tabverdict.training.team import Team
+
+PATIENCE_SHARE = 0.25
+"""Patience grows with the best round, since a long fit's curve is flat and noisy."""
+BINNING_ROWS = 200_000
+"""As many as LightGBM samples by itself."""
+
+
+def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int) -> Fit:
+    layout, team = job.files.layout, job.team
+    task, options = layout.task, _common_options(job, layout, log_link) | options
+    rows = read_shard(job.files.train, team)
+    weight = loss_weights(task, rows.target, rows.weight, job.settings, team)
+    if log_link:
+        # Poisson's curvature has the target's unit, which would leak into the penalties.
+        weight = weight / team.average(rows.target)
+    bins = None
+    if team.size > 1:
+        bins = _common_bins(rows, layout, options, team)
+        options |= {"tree_learner": "data", **team.lightgbm_network}
+    weighted = None if np.all(weight == 1) else weight
+    training = _dataset(
+        rows.features, rows.target, layout, options, weight=weighted, reference=bins
+    )
+    booster = lightgbm.Booster(options, training)
+    del rows
+    if not job.final:
+        held = read_shard(job.files.validation, team)
+        scored = _dataset(held.features, held.target, layout, options, reference=training)
+        booster.add_valid(scored, "held")
+
+    fit, losses = Fit(), []
+    rounds = range(1, job.checkpoints[-1] + 1)
+    for number in progress(rounds, job.label, len(rounds), "round", job.line):
+        booster.update()
+        if number not in job.checkpoints:
+            continue
+        if job.final:
+            fit.states[number] = booster.model_to_string()
+            continue
+        predictions = _held_predictions(booster, len(held))
+        fit.scores[number] = task.scores(predictions)
+        losses.append(team.total(float(held.weight @ task.row_losses(predictions, held.target))))
+        best_round = job.checkpoints[earliest_good(np.array(losses))]
+        if job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
+            break
+    return fit
+
+
+def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> Exported:
+    graph = Graph()
+    features = graph.input(FEATURES, np.float64, len(layout.features))
+    graph.output(RAW, add_trees(graph, features, text), np.float64, layout.task.width)
+    # The trailer lists the thread count, which must not change the file.
+    text = text[: text.index("\nparameters:")]
+    leaves = [int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves=")]
+    parameters = sum(2 * count - 1 for count in leaves)
+    return Exported(graph.build(), parameters, {"trees": len(leaves), **recipe}, log_link, text)
+
+
+def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "objective": "poisson" if log_link else layout.task.kind,
+        "num_class": layout.task.width,
+        "poisson_max_delta_step": 0.2,
+        # At LightGBM's own minimums, a table of a few hundred rows never splits on a category.
+        "min_data_per_group": min(100, job.files.training_rows // 100 + 5),
+        "cat_smooth": min(10, job.files.training_rows // 200 + 1),
+        "metric": "None",
+        "seed": job.seed,
+        "num_threads": job.threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    if any(directions := [feature.monotone for feature in layout.features]):
+        options["monotone_constraints"] = directions
+    return options
+
+
+def _common_bins(
+    rows: Matrices, layout: Layout, options: dict[str, Any], team: Team
+) -> lightgbm.Dataset:
+    """Bins from a sample of every worker's rows.
+
+    LightGBM would bin each column from one worker's rows, which in a table sorted by time
+    know nothing of the other periods' values and categories.
+    """
+    sampled = team.sample(rows.features, BINNING_ROWS, options["seed"])
+    return _dataset(sampled, None, layout, options | {"feature_pre_filter": False}).construct()
+
+
+def _dataset(
+    features: Floats, target: Floats | None, layout: Layout, options: dict[str, Any], **more: Any
+) -> lightgbm.Dataset:
+    categories = [i for i, feature in enumerate(layout.features) if feature.kind == "category"]
+    return lightgbm.Dataset(
+        features, target, categorical_feature=categories, params=options, **more
+    )
+
+
+def _held_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
+    """LightGBM keeps these up to date as it goes, and shows them only to a metric."""
+    shown = []
+
+    def metric(predictions: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
+        shown.append(predictions.reshape(rows, -1).copy())
+        return "", 0.0, False
+
+    booster.eval_valid(metric)
+    return shown[0]

@@ -1,1 +1,0 @@
-"""Notice when new rows differ from those that a model learned from."""

@@ -1,0 +1,1 @@
+"""Open the test set, and keep the ledger of openings."""

@@ -1,0 +1,97 @@
+"""Score the test rows through the model files. Nothing else reads the test labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tabverdict.calibration.threshold import needed_columns
+from tabverdict.io import workspace
+from tabverdict.io.documents import Document
+from tabverdict.io.parquet import read_table
+from tabverdict.models.records import OutOfFold
+from tabverdict.release.ledger import Opening
+from tabverdict.runtime.model import Model
+from tabverdict.split.columns import entity_codes
+from tabverdict.split.record import SplitRecord
+from tabverdict.table.schema import read_schema
+from tabverdict.verdict.comparison import compare
+from tabverdict.verdict.evaluation import Comparison, Evaluation, Outcome
+from tabverdict.verdict.rows import Rows
+from tabverdict.verdict.scoring import figures
+
+
+class Result(Document):
+    """releases/<N>/result.json"""
+
+    opening: Opening
+    openings: int
+    """How often the test set had been opened, this time included."""
+    target: str
+    split: SplitRecord
+    outcome: Outcome
+    """The verdict, which the development rows gave and the test rows cannot change."""
+    metric: str
+    test: dict[str, dict[str, float | None]]
+    development: dict[str, dict[str, float | None]]
+    """Both by model, then by metric."""
+    comparison: Comparison | None
+    """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
+
+
+@dataclass(frozen=True)
+class TestSet:
+    table: pa.Table
+    rows: Rows
+    target: str
+    split: SplitRecord
+
+
+def read_test_rows(evaluation: Evaluation) -> TestSet:
+    """Fails if they cannot be scored, as when they lack a column that values the outcomes."""
+    schema, split = read_schema(workspace.SCHEMA), SplitRecord.load(workspace.SPLIT_RECORD)
+    names = [*schema.features, *needed_columns(schema, evaluation.decision)]
+    names += filter(None, [split.time, split.entity])
+    table = read_table(workspace.TEST, list(dict.fromkeys(names)))
+    groups = None if split.entity is None else entity_codes(table[split.entity])
+    times = None if split.time is None else table[split.time].to_numpy()
+    rows = Rows.of(schema, evaluation.decision, table, groups, times)
+    return TestSet(table, rows, schema.target.column, split)
+
+
+def score_test_rows(
+    test_set: TestSet,
+    files: Mapping[str, Path],
+    evaluation: Evaluation,
+    opening: Opening,
+    openings: int,
+    threads: int,
+) -> Result:
+    table, rows = test_set.table, test_set.rows
+    results = {name: _predict(Model.open(x, threads=threads), table) for name, x in files.items()}
+    settings, metric = evaluation.settings, evaluation.comparison.metric
+    test = {name: figures(rows, result, settings.precision) for name, result in results.items()}
+    defined = len(table) > 1 and all(found[metric] is not None for found in test.values())
+    return Result(
+        opening=opening,
+        openings=openings,
+        target=test_set.target,
+        split=test_set.split,
+        outcome=evaluation.ruling.outcome,
+        metric=metric,
+        test=test,
+        development={name: evaluation.figures[name] for name in files},
+        comparison=compare(rows, results, metric, settings.confidence) if defined else None,
+    )
+
+
+def _predict(model: Model, table: pa.Table) -> OutOfFold:
+    decided, *others = (column.to_numpy() for column in model.predict_typed(table).columns)
+    rest = np.column_stack(others)[None]
+    if model.task.kind == "regression":
+        return OutOfFold(decided[None, :, None], interval=rest)
+    if model.task.kind == "binary":
+        return OutOfFold(rest[..., 1:], flagged=(decided == model.task.classes[1])[None])
+    return OutOfFold(rest)

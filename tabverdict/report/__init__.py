@@ -1,0 +1,1 @@
+"""The page, its summary and its charts."""

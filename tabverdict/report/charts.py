@@ -1,0 +1,74 @@
+"""The geometry of the page's charts, in pixels. templates/charts.html draws them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from tabverdict.report.formatting import MINUS, stated_percent
+from tabverdict.verdict.evaluation import Curve
+
+LEFT, RIGHT, TOP, BOTTOM = 66, 458, 10, 250
+TICKS = 5
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: list[float]
+    """Round values that span the data."""
+    start: float
+    end: float
+    percent: bool
+
+    @classmethod
+    def over(
+        cls, values: Iterable[float], start: float, end: float, percent: bool = False
+    ) -> "Axis":
+        values = list(values)
+        low, high = min(values), max(values)
+        if math.isclose(low, high):
+            room = abs(low) / 10 or 0.01
+            low, high = low - room, high + room
+        rough = (high - low) / TICKS
+        power = 10 ** math.floor(math.log10(rough))
+        step = next(size * power for size in (1, 2, 2.5, 5, 10) if size * power >= rough * 0.999)
+        numbers = range(math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6) + 1)
+        return cls([number * step for number in numbers], start, end, percent)
+
+    def place(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start + share * (self.end - self.start), 1)
+
+    def label(self, tick: float) -> str:
+        size, suffix = 1.0, ""
+        for larger, letter in ((1e3, "k"), (1e6, "M"), (1e9, "B")):
+            if self.ticks[1] - self.ticks[0] >= larger:
+                size, suffix = larger, letter
+        text = stated_percent(tick) if self.percent else f"{tick / size:,.7g}{suffix * bool(tick)}"
+        return MINUS + text[1:] if tick < 0 else text
+
+
+@dataclass(frozen=True)
+class LineChart:
+    x: Axis
+    y: Axis
+    curves: Mapping[str, Curve]
+
+    def points(self, curve: Curve) -> str:
+        pairs = zip(curve.x, curve.y, strict=True)
+        return " ".join(f"{self.x.place(x)},{self.y.place(y)}" for x, y in pairs)
+
+
+def line_chart(
+    curves: Mapping[str, Curve],
+    x_percent: bool = False,
+    y_percent: bool = False,
+    square: bool = False,
+    include: Iterable[float] = (),
+) -> LineChart:
+    """`square` gives both axes one range. The vertical axis also reaches the values `include`."""
+    xs = [x for curve in curves.values() for x in curve.x]
+    ys = [*include, *(y for curve in curves.values() for y in curve.y)]
+    if square:
+        xs = ys = xs + ys
+    x, y = Axis.over(xs, LEFT, RIGHT, x_percent), Axis.over(ys, BOTTOM, TOP, y_percent)
+    return LineChart(x, y, curves)

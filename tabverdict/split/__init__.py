@@ -1,0 +1,1 @@
+"""Set the test rows aside, and plan the folds."""

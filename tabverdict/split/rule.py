@@ -1,0 +1,120 @@
+"""The split rule: the one place that decides which rows may train a model for which others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from tabverdict.arrays import Array, Bools, Floats, Ints
+from tabverdict.split.stratify import deal
+
+# Splitting by time and entity holds at least this share of a period's rows. Where newcomers
+# are fewer, entities that were seen before make up the rest and leave the training rows.
+LEAST_HELD_OF_PERIOD = 1 / 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Something is fitted on `train` and applied to `validation`. Both ascend."""
+
+    train: Ints
+    validation: Ints
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a split must respect. Each array has one entry for each row."""
+
+    strata: Ints
+    """Balanced across folds, as far as the rest allows. The rarest class is 0."""
+    entities: Ints | None = None
+    duplicates: Ints | None = None
+    """Rows with the same code are copies, which a random split keeps together."""
+    times: Floats | None = None
+    gap: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.strata)
+
+    @property
+    def units(self) -> Ints | None:
+        """Rows with the same code stay on one side."""
+        return self.duplicates if self.entities is None else self.entities
+
+    def take(self, rows: Ints) -> "Rule":
+        def subset(values: Array | None) -> Array | None:
+            return None if values is None else values[rows]
+
+        return Rule(
+            self.strata[rows],
+            subset(self.entities),
+            subset(self.duplicates),
+            subset(self.times),
+            self.gap,
+        )
+
+    def holdout(self, share: float, seed: int) -> Fold:
+        """Hold about this share of the rows: the latest, under a time split."""
+        if self.times is None:
+            held = self._deal(np.array([share, 1 - share]), seed) == 0
+            return Fold(np.flatnonzero(~held), np.flatnonzero(held))
+        (start,) = period_starts(self.times, np.array([1 - share]))
+        return self.forward(start, np.inf, seed)
+
+    def rotation(self, count: int, seed: int) -> tuple[Fold, ...]:
+        """Hold every row once, in at most `count` folds. Time plays no part."""
+        sides = self._deal(np.full(count, 1 / count), seed)
+        folds = (Fold(np.flatnonzero(sides != i), np.flatnonzero(sides == i)) for i in range(count))
+        return tuple(fold for fold in folds if len(fold.train) and len(fold.validation))
+
+    def forward(self, start: float, end: float, seed: int) -> Fold:
+        """Hold the period from `start` up to `end`, and train on what came before the gap."""
+        train, held = self._before(start), self._during(start, end)
+        if self.entities is not None:
+            chosen = _entities_to_hold(self.entities, train, held, seed)[self.entities]
+            train, held = train & ~chosen, held & chosen
+        return Fold(np.flatnonzero(train), np.flatnonzero(held))
+
+    def forward_cover(self, starts: Floats, seed: int) -> Iterator[Fold]:
+        """Hold every row from the first start on, for fits so cheap that more folds are free."""
+        halves = None if self.entities is None else self._deal(np.full(2, 0.5), seed)
+        for start, end in pairwise([*starts, np.inf]):
+            train, held = self._before(start), self._during(start, end)
+            if self.entities is None:
+                yield Fold(np.flatnonzero(train), np.flatnonzero(held))
+                continue
+            for half in (held & (halves == 0), held & (halves == 1)):
+                others = ~np.isin(self.entities, self.entities[half])
+                yield Fold(np.flatnonzero(train & others), np.flatnonzero(half))
+
+    def _deal(self, shares: Floats, seed: int) -> Ints:
+        return deal(self.strata, self.units, shares, seed)
+
+    def _before(self, start: float) -> Bools:
+        assert self.times is not None
+        return self.times < start - self.gap
+
+    def _during(self, start: float, end: float) -> Bools:
+        assert self.times is not None
+        return (self.times >= start) & (self.times < end)
+
+
+def period_starts(times: Floats, shares_before: Floats) -> Floats:
+    """The distinct times that have most nearly these shares of the rows strictly before them."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) == 1:
+        return distinct
+    before = np.cumsum(counts)[:-1] / len(times)
+    return distinct[1:][np.unique([np.abs(before - share).argmin() for share in shares_before])]
+
+
+def _entities_to_hold(entities: Ints, earlier: Bools, period: Bools, seed: int) -> Bools:
+    count = int(entities.max()) + 1
+    sizes = np.bincount(entities[period], minlength=count)
+    known = np.bincount(entities[earlier], minlength=count) > 0
+    chosen = (sizes > 0) & ~known
+    shortfall = LEAST_HELD_OF_PERIOD * sizes.sum() - sizes[chosen].sum()
+    drawn = np.random.default_rng(seed).permutation(np.flatnonzero((sizes > 0) & known))
+    chosen[drawn[np.cumsum(sizes[drawn]) - sizes[drawn] < shortfall]] = True
+    return chosen

@@ -1,0 +1,194 @@
+"""Turn the schema and the `split` settings into development rows, test rows and folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabverdict.arrays import Floats, Ints
+from tabverdict.errors import InputError
+from tabverdict.split.columns import ColumnReader, entity_codes
+from tabverdict.split.duplicates import copy_codes
+from tabverdict.split.plan import Plan
+from tabverdict.split.planning import default_folds, plan_folds
+from tabverdict.split.record import FoldRecord, RowCounts, RuleName, SplitRecord, time_text
+from tabverdict.split.rule import Fold, Rule
+from tabverdict.split.settings import SplitSettings
+from tabverdict.table.schema import Schema
+from tabverdict.task import Task
+
+FEWEST_ROWS = 30
+FEWEST_OF_A_BINARY_CLASS = 5
+TARGET_BINS = 10
+UNITS_IN_A_BIN = 25
+# Copies stay together unless they are so many that they would dominate the fold that got them.
+LARGEST_SHARE_OF_COPIES = 0.02
+
+
+@dataclass(frozen=True)
+class Split:
+    rows: Fold
+    """Rows of the validated table: development rows as `train`, and test rows as `held`."""
+    plan: Plan
+    record: SplitRecord
+
+
+def split_table(
+    column: ColumnReader,
+    schema: Schema,
+    settings: SplitSettings,
+    seed: int,
+    rows_read: int,
+    own_test_rows: int | None = None,
+) -> Split:
+    name = _rule_name(schema, settings)
+    time = schema.time if "time" in name else None
+    entity = schema.entity if "entity" in name else None
+    is_date = time is not None and schema.columns[time].type == "time"
+    _check_gap(settings, time, is_date)
+    target = column(schema.target.column).to_numpy()
+    _require_enough(target, schema)
+
+    entities = None if entity is None else entity_codes(column(entity))
+    times = None if time is None else column(time).to_numpy()
+    copies = copy_codes(column, list(schema.features), len(target)) if name == "random" else None
+    together = None if copies is None else _without_crowds(copies)
+    strata = _strata(target, schema.task, entities)
+    rule = Rule(strata, entities, together, times, settings.gap_length)
+
+    placed = np.arange(len(target)) if times is None else np.flatnonzero(~np.isnan(times))
+    _require_enough(target[placed], schema)
+    rows = Fold(placed, placed[:0])
+    if own_test_rows is None:
+        cut = rule.take(placed).holdout(settings.test_share, seed)
+        rows = Fold(placed[cut.train], placed[cut.validation])
+        if not len(rows.train) or not len(rows.validation):
+            raise InputError(
+                f"Splitting by {' and '.join(repr(key) for key in (time, entity) if key)} leaves "
+                f"{len(rows.train):,} development rows and {len(rows.validation):,} test rows. It needs "
+                "more distinct values, or a shorter split.gap, or another split.rule."
+            )
+        _require_enough(target[rows.train], schema)
+
+    count, reason = default_folds(len(rows.train), time is not None)
+    if settings.folds is not None:
+        count, reason = settings.folds, f"split.folds asks for {settings.folds}."
+    classes = None if schema.task.kind == "regression" else target[rows.train]
+    plan = plan_folds(rule.take(rows.train), count, seed + 1, classes)
+    if len(plan.folds) != count:
+        reason += f" The table's times, entities and classes allow {len(plan.folds)}."
+
+    gap = settings.gap if isinstance(settings.gap, str) else f"{settings.gap:g}"
+    record = SplitRecord(
+        rule=name,
+        description=_describe(time, entity, gap if rule.gap else None, own_test_rows is not None),
+        seed=seed,
+        time=time,
+        entity=entity,
+        gap=gap,
+        own_test_table=own_test_rows is not None,
+        counts=RowCounts(
+            read=rows_read,
+            unlabelled=rows_read - len(target) - (own_test_rows or 0),
+            without_time=len(target) - len(placed),
+            left_out=len(placed) - len(rows.train) - len(rows.validation),
+            development=len(rows.train),
+            test=own_test_rows or len(rows.validation),
+        ),
+        boundaries=_fold_record(rows, times, is_date).model_copy(
+            update={"held_rows": own_test_rows or len(rows.validation)}
+        ),
+        folds=[_fold_record(fold, plan.times, is_date) for fold in plan.folds],
+        folds_reason=reason,
+        scored_rows=len(plan.scored),
+        duplicates_together=_count_copies(together),
+        duplicates_apart=_count_copies(copies) - _count_copies(together),
+    )
+    return Split(rows, plan, record)
+
+
+def _rule_name(schema: Schema, settings: SplitSettings) -> RuleName:
+    if settings.rule == "auto":
+        if schema.time is None:
+            return "random" if schema.entity is None else "entity"
+        return "time" if schema.entity is None else "time_entity"
+    for key, declared in (("time", schema.time), ("entity", schema.entity)):
+        if key in settings.rule and declared is None:
+            raise InputError(
+                f"split.rule is {settings.rule}, but data/schema.yaml names no {key} column. "
+                f"Add `{key}: COLUMN` there."
+            )
+    return settings.rule
+
+
+def _check_gap(settings: SplitSettings, time: str | None, is_date: bool) -> None:
+    if settings.gap_length == 0:
+        return
+    if time is None:
+        raise InputError("split.gap needs a split by time. Name `time:` in data/schema.yaml.")
+    if is_date and not isinstance(settings.gap, str):
+        raise InputError(f"split.gap needs a unit, as in {settings.gap:g}d: {time!r} holds dates.")
+    if not is_date and isinstance(settings.gap, str):
+        raise InputError(f"{time!r} holds plain numbers, so give split.gap without a unit.")
+
+
+def _require_enough(target: Floats, schema: Schema) -> None:
+    if len(target) < FEWEST_ROWS:
+        raise InputError(
+            f"Only {len(target)} labelled rows are left to learn from; at least {FEWEST_ROWS} are "
+            "needed besides the test rows. Add rows, or leave fewer out (split.test_share, "
+            "split.gap, rows without a time)."
+        )
+    if schema.task.kind == "binary":
+        counts = np.bincount(target.astype(np.intp), minlength=2)
+        if counts.min() < FEWEST_OF_A_BINARY_CLASS:
+            raise InputError(
+                f"Only {counts.min()} development rows have {schema.target.column!r} = "
+                f"{schema.task.classes[counts.argmin()]!r}; at least {FEWEST_OF_A_BINARY_CLASS} "
+                "are needed to train and compare models. Add rows of that class."
+            )
+    elif np.ptp(target) == 0:
+        raise InputError(
+            f"{schema.target.column!r} has one value on all development rows, so there is "
+            "nothing to learn. Check the target and the split."
+        )
+
+
+def _strata(target: Floats, task: Task, entities: Ints | None) -> Ints:
+    if task.kind == "regression":
+        units = len(target) if entities is None else int(entities.max()) + 1
+        bins = np.clip(units // UNITS_IN_A_BIN, 1, TARGET_BINS)
+        edges = np.quantile(target, np.arange(1, bins) / bins)
+        return np.searchsorted(edges, target).astype(np.int16)
+    classes = target.astype(np.intp)
+    rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    return rarity.astype(np.int16)[classes]
+
+
+def _without_crowds(copies: Ints) -> Ints:
+    crowded = np.bincount(copies) > max(2, LARGEST_SHARE_OF_COPIES * len(copies))
+    return np.where(crowded[copies], np.arange(len(copies)), copies)
+
+
+def _count_copies(codes: Ints | None) -> int:
+    return 0 if codes is None else int(np.count_nonzero(codes != np.arange(len(codes))))
+
+
+def _fold_record(fold: Fold, times: Floats | None, is_date: bool) -> FoldRecord:
+    edges = {}
+    if times is not None:
+        edges["train_end"] = time_text(times[fold.train].max(), is_date)
+        if len(fold.validation):
+            edges["held_start"] = time_text(times[fold.validation].min(), is_date)
+            edges["held_end"] = time_text(times[fold.validation].max(), is_date)
+    return FoldRecord(train_rows=len(fold.train), held_rows=len(fold.validation), **edges)
+
+
+def _describe(time: str | None, entity: str | None, gap: str | None, own_test: bool) -> str:
+    clauses = []
+    if time is not None:
+        later = f"more than {gap} later" if gap else "later"
+        clauses.append(f"held-out rows are {later} in {time} than the rows trained on")
+    if entity is not None:
+        clauses.append(f"no {entity} is both trained on and held out")
+    rule = ", and ".join(clauses) or "rows are held out at random, stratified by the target"
+    return f"{rule[0].upper()}{rule[1:]}." + " The test rows are a table of their own." * own_test

@@ -1,0 +1,1 @@
+"""Propose a schema from a sample of the table. Only `init` does this."""

@@ -1,0 +1,178 @@
+"""Propose a schema for a table, from its cells and from what the user said about it."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+from tabverdict.errors import InputError
+from tabverdict.io.documents import check
+from tabverdict.table.faults import Fault, setting_remedy, summary
+from tabverdict.table.inference.columns import infer_column
+from tabverdict.table.inference.evidence import Evidence
+from tabverdict.table.inference.hints import likely_entities, likely_serials, likely_times
+from tabverdict.table.inference.labels import infer_target, infer_task, label_column, label_counts
+from tabverdict.table.inference.roles import Request, Roles, assign_roles
+from tabverdict.table.inference.sample import Sample, draw_sample
+from tabverdict.table.load import open_table, raw_batches, read_batches
+from tabverdict.table.overrides import assign
+from tabverdict.table.parsing.coerce import read_cells
+from tabverdict.table.parsing.conventions import settle
+from tabverdict.table.raw import Source, plain_array
+from tabverdict.table.schema import Column, ColumnType, Files, ReadOptions, Schema, Target
+from tabverdict.table.validation import names_needed_in_test
+from tabverdict.task import Kind
+
+
+@dataclass(frozen=True)
+class Proposal:
+    schema: Schema
+    rows: int
+    skipped: int
+    label_rows: Mapping[str, int]
+    likely_times: list[str]
+    likely_entities: list[str]
+    likely_serials: list[str]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A table whose header agrees with the request. No row has been read yet."""
+
+    path: Path
+    request: Request
+    options: ReadOptions
+    source: Source
+    roles: Roles
+
+
+def read_outline(path: Path, request: Request) -> Outline:
+    if request.task not in (None, *get_args(Kind)):
+        raise InputError(f"--set target.task: choose from {', '.join(get_args(Kind))}.")
+    reading = {k[5:]: v for k, v in request.overrides.items() if k.startswith("read.")}
+    options = check(ReadOptions, reading, "--set read")
+    source = open_table(path, options, options.names or [request.target])
+    return Outline(path, request, options, source, assign_roles(request, source.names, path))
+
+
+def propose(outline: Outline, files: Files) -> Proposal:
+    path, request, source, roles = outline.path, outline.request, outline.source, outline.roles
+    sample = draw_sample(raw_batches(source, source.names, path), roles.target)
+    if sample is None:
+        raise InputError(f"{path} has a header but no rows.")
+    evidence = _gather_evidence(sample)
+    kinds = roles.forced_types(evidence, request.task)
+    options, inferred = _infer_columns(sample, evidence, outline.options, kinds)
+    columns, time = roles.applied(inferred, evidence)
+
+    column = columns[roles.target]
+    counts = None if sample.labels is None else label_counts(sample.labels, column)
+    task = request.task or infer_task(roles.target, counts, column)
+    target = infer_target(roles.target, counts, task, request.positive)
+    if sample.labels and task != "regression":
+        columns[roles.target] = label_column(sample.labels, column)
+    columns = _readable(path, sample, columns, options, target, time)
+
+    content: dict[str, Any] = {"files": files, "read": options, "target": target.model_dump()}
+    content |= {"time": time, "entity": roles.entity, "columns": columns}
+    for key, value in request.overrides.items():
+        if not key.startswith(("read.", "columns.")):
+            assign(content, key, value)
+    schema = check(Schema, content, "The schema")
+    if not schema.features:
+        raise InputError(
+            f"{path} has no column to predict from: the others are ids or excluded. To use one, "
+            "add --set columns.NAME.role=feature"
+        )
+    return Proposal(
+        schema,
+        sample.total_rows,
+        sample.batch.skipped,
+        counts if counts and task != "regression" else {},
+        [] if time else likely_times(evidence, columns),
+        [] if roles.entity else likely_entities(evidence, columns),
+        likely_serials(evidence, columns),
+    )
+
+
+def check_test_table(path: Path, schema: Schema) -> None:
+    """Its columns and its first rows, so that a mismatch shows before a project is made."""
+    source = open_table(path, schema.read, list(schema.columns))
+    columns, names = names_needed_in_test(schema, source.names)
+    batches = read_batches(raw_batches(source, names, path), columns, schema.read, schema.target)
+    for batch in islice(batches, 1):
+        if batch.faults:
+            raise InputError(summary(path, batch.faults, _remedy(batch.faults, columns)))
+
+
+def _gather_evidence(sample: Sample) -> dict[str, Evidence]:
+    """A column with neither a name nor a value is only a stray separator."""
+    cells = sample.batch.cells
+    every = (Evidence(n, plain_array(cells[n]), sample.total_rows) for n in cells.column_names)
+    return {
+        seen.name: seen for seen in every if not seen.name.startswith("Unnamed: ") or seen.texts
+    }
+
+
+def _infer_columns(
+    sample: Sample,
+    evidence: Mapping[str, Evidence],
+    options: ReadOptions,
+    kinds: Mapping[str, ColumnType],
+) -> tuple[ReadOptions, dict[str, Column]]:
+    """Types show which cells bear on the table's conventions, and those can change types."""
+
+    def infer(options: ReadOptions, na_is_missing: bool) -> dict[str, Column]:
+        return {
+            name: infer_column(seen, options, na_is_missing, kinds.get(name))
+            for name, seen in evidence.items()
+        }
+
+    columns = infer(options, False)
+    settled = settle(options, sample.batch.cells, columns)
+    na_is_missing = any(
+        column.type not in ("category", "text") and evidence[name].matching(r"^\s*NA\s*$")
+        for name, column in columns.items()
+        if not evidence[name].all_numbers
+    )
+    if na_is_missing or settled.decimal != options.decimal:
+        columns = infer(settled, na_is_missing)
+    return settled, columns
+
+
+def _readable(
+    path: Path,
+    sample: Sample,
+    columns: dict[str, Column],
+    options: ReadOptions,
+    target: Target,
+    time: str | None,
+) -> dict[str, Column]:
+    """A column that nothing uses need not be readable as its type: it becomes a category."""
+    fallible = {
+        name: c for name, c in columns.items() if c.type != "category" or c.role == "target"
+    }
+    _, faults = read_cells(sample.batch.cells, sample.batch.rows, fallible, options, target)
+    unused = {
+        fault.column
+        for fault in faults
+        if columns[fault.column].role in ("id", "ignore") and fault.column != time
+    }
+    if faults := [fault for fault in faults if fault.column not in unused]:
+        partial = len(sample.batch.rows) < sample.total_rows
+        raise InputError(
+            summary(f"A sample of {path}" if partial else path, faults, _remedy(faults, columns))
+        )
+    return columns | {name: Column(type="category", role=columns[name].role) for name in unused}
+
+
+def _remedy(faults: list[Fault], columns: Mapping[str, Column]) -> str:
+    if parts := columns[faults[0].column].parts:
+        return f"Mend the cells of {', '.join(parts)}, or empty them."
+    missing, category = (
+        shlex.quote(f"columns.{faults[0].column}.{key}")
+        for key in ("missing=VALUE", "type=category")
+    )
+    return setting_remedy(faults) or f"Mend the cells, or add --set {missing} or --set {category}"

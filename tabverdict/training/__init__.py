@@ -1,0 +1,1 @@
+"""Cross-validation and model selection, on this machine or on Ray."""

@@ -1,0 +1,168 @@
+"""Train one model: every candidate on every fold, then the chosen one on all development rows."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.errors import InputError
+from tabverdict.features.store import FINAL, fold_files, read_labels
+from tabverdict.models.learner import Exported, Fit, Job, Learner, loss_weights, thinned
+from tabverdict.models.records import LearningCurve, ModelRecord, OutOfFold, Tuning
+from tabverdict.models.settings import ModelSettings
+from tabverdict.split.plan import Plan
+from tabverdict.training.engine import Engine
+from tabverdict.training.selection import Choice, Selection
+from tabverdict.training.tuning import draw_trials
+
+Attempt = tuple[int, str, int]
+"""A repeat's number, a candidate and a fold."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    record: ModelRecord
+    out_of_fold: OutOfFold
+    exported: Exported
+
+
+class Training:
+    def __init__(
+        self,
+        name: str,
+        learner: Learner[Any],
+        settings: ModelSettings,
+        plan: Plan,
+        features: Path,
+        seed: int,
+        engine: Engine,
+    ) -> None:
+        self._name, self._learner, self._settings = name, learner, settings
+        self._plan, self._seed, self._engine = plan, seed, engine
+        self._folds = [fold_files(features, number) for number in range(len(plan.folds))]
+        self._final = fold_files(features, FINAL)
+        self._task = self._final.layout.task
+
+        defaults = learner.candidates(settings, plan.rows)
+        self._defaults = list(defaults)
+        self._candidates = defaults | draw_trials(learner, defaults[self._defaults[0]], seed)
+        target, weight = (values[plan.validation_rows] for values in read_labels(self._final.train))
+        weight = loss_weights(self._task, target, weight, settings)
+        self._selection = Selection(plan, self._task, target, weight)
+        self._traces: dict[Attempt, dict[int, Floats]] = {}
+
+    def run(self, repeats: int) -> Trained:
+        foregone = len(self._candidates) == 1 and not self._learner.stops_early
+        final_job = self._job(self._defaults[0], None) if foregone else None
+        final_fit = self._search(final_job)
+
+        choices, untuned = self._selection.choices(), self._selection.choices(self._defaults)
+        shipped = choices[-1]
+        growth = self._plan.rows / np.mean([len(fold.train) for fold in self._plan.folds])
+        step = self._learner.final_step(shipped.step, float(growth))
+        wanted = [(repeat, choices) for repeat in range(repeats)] + [(0, untuned)]
+        if final_job is None or final_fit is None:
+            final_job = replace(self._job(shipped.candidate, None), checkpoints=[step])
+            (final_fit,) = self._complete(wanted, [final_job])
+        else:
+            self._complete(wanted, [])
+
+        *scores, untuned_scores = (self._scores(*request) for request in wanted)
+        if not np.isfinite(scores).all():
+            raise InputError(f"{self._name} diverged. Lower its learning_rate in params.yaml.")
+        exported = self._learner.export(final_job, final_fit.states[step], step)
+        tuning = Tuning(
+            trials=self._settings.trials,
+            default_loss=self._selection.loss(untuned_scores),
+            tuned_loss=self._selection.loss(scores[0]),
+        )
+        record = self._record(shipped, exported, tuning if tuning.trials else None)
+        return Trained(record, OutOfFold(np.array(scores)), exported)
+
+    def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
+        settings = self._candidates[candidate]
+        cells = len(self._plan.validation_rows) * self._task.width
+        return Job(
+            label=f"{self._name} {candidate}, {'all rows' if fold is None else f'fold {fold + 1}'}",
+            settings=settings,
+            files=self._final if fold is None else self._folds[fold],
+            development_rows=self._plan.rows,
+            final=fold is None,
+            seed=self._seed + repeat,
+            checkpoints=thinned(self._learner.checkpoints(settings), cells),
+            may_stop_early=fold is not None,
+        )
+
+    def _search(self, final_job: Job[Any] | None) -> Fit | None:
+        """Try each candidate on each fold, and keep the scores of those that someone chose."""
+        folds = range(len(self._folds))
+        jobs = [self._job(candidate, fold) for candidate in self._candidates for fold in folds]
+        fits = self._engine.fit_all(self._learner, [final_job, *jobs] if final_job else jobs)
+        final_fit = next(fits) if final_job else None
+        for candidate in self._candidates:
+            traces = [next(fits).scores for _ in folds]
+            self._selection.add(candidate, traces)
+            self._traces |= {(0, candidate, fold): traces[fold] for fold in folds}
+            choices = self._selection.choices() + self._selection.choices(self._defaults)
+            chosen = {choice.candidate for choice in choices}
+            self._traces = {key: trace for key, trace in self._traces.items() if key[1] in chosen}
+        next(fits, None)
+        return final_fit
+
+    def _complete(self, wanted: list[tuple[int, list[Choice]]], also: list[Job[Any]]) -> list[Fit]:
+        """Run whatever the choices need and the search did not reach, beside `also`.
+
+        A fold that stopped before the chosen step runs again: to leave it where it stopped
+        would let its own held rows pick its stopping point.
+        """
+        lacking: dict[Attempt, set[int]] = {}
+        for repeat, choices in wanted:
+            for fold, choice, _ in self._selection.rows_by_choice(choices):
+                attempt = (repeat, choice.candidate, fold)
+                if choice.step not in self._traces.get(attempt, {}):
+                    lacking.setdefault(attempt, set()).add(choice.step)
+        jobs = [
+            replace(self._job(name, fold, repeat), checkpoints=sorted(steps), may_stop_early=False)
+            for (repeat, name, fold), steps in lacking.items()
+        ]
+        fits = list(self._engine.fit_all(self._learner, also + jobs)) if also or jobs else []
+        for attempt, fit in zip(lacking, fits[len(also) :], strict=True):
+            self._traces.setdefault(attempt, {}).update(fit.scores)
+        return fits[: len(also)]
+
+    def _scores(self, repeat: int, choices: list[Choice]) -> Floats:
+        scores = np.empty((len(self._plan.validation_rows), self._task.width))
+        for fold, choice, rows in self._selection.rows_by_choice(choices):
+            trace = self._traces[repeat, choice.candidate, fold]
+            scores[self._selection.spans[fold]][rows] = trace[choice.step][rows]
+        return scores
+
+    def _record(self, shipped: Choice, exported: Exported, tuning: Tuning | None) -> ModelRecord:
+        layout, trees = self._final.layout, self._learner.family == "trees"
+        steps, losses = self._selection.curve(shipped.candidate)
+        chosen = {"chosen": shipped.candidate} if len(self._candidates) > 1 else {}
+        return ModelRecord(
+            name=self._name,
+            family=self._learner.family,
+            recipe={**chosen, **exported.recipe},
+            parameters=exported.parameters,
+            settings=len(_setting_names(self._settings.model_dump())),
+            preprocessing=layout.steps + ([] if trees else layout.network_steps),
+            monotone=trees or not any(feature.monotone for feature in layout.features),
+            log_link=exported.log_link,
+            curve=LearningCurve(
+                unit=self._learner.unit, steps=steps, losses=losses, chosen=shipped.step
+            ),
+            tuning=tuning,
+        )
+
+
+def _setting_names(block: dict[str, Any]) -> set[str]:
+    """A setting that each of the trees' shapes repeats is one thing to understand."""
+    return {
+        name
+        for key, value in block.items()
+        for name in (_setting_names(value) if isinstance(value, dict) else [key])
+    }

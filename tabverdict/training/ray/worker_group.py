@@ -1,0 +1,102 @@
+"""Run one piece of work on a team of Ray Train workers."""
+
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Literal
+
+import ray
+from ray import train
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+from tabverdict.errors import InputError
+from tabverdict.training.ray.cluster import LOST_WORKER, short_errors, shortened
+from tabverdict.training.ray.meeting import Meeting
+from tabverdict.training.ray.remote_call import RemoteCall, Result
+from tabverdict.training.team import Team
+
+Library = Literal["lightgbm", "torch"]
+
+
+def run_team(
+    work: RemoteCall[Result], library: Library, workers: int, threads: int, gpu: bool
+) -> list[Result]:
+    """What `work(team)` returns on each worker, by rank. If one is lost, all fail."""
+    meeting: Any = ray.remote(num_cpus=0)(Meeting).remote(workers)
+    with tempfile.TemporaryDirectory() as notes, short_errors(), _interruptible():
+        trainer = DataParallelTrainer(
+            partial(_join, work, library, meeting),
+            backend_config=_backend(library),
+            scaling_config=ScalingConfig(
+                num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": threads}
+            ),
+            run_config=RunConfig(  # type: ignore[arg-type]  # Ray annotates the older class.
+                storage_path=notes,
+                # By default, Ray Train tries for ever to start workers on a busy cluster.
+                failure_config=FailureConfig(controller_failure_limit=0),
+            ),
+        )
+        try:
+            trainer.fit()
+        except train.WorkerGroupError as error:
+            raise _cause(error) from None
+        except train.ControllerError as error:
+            reason = str(error.controller_failure).strip().partition("\n")[0]
+            raise InputError(
+                f"Ray Train could not start {workers} workers of {threads} CPUs: {reason} "
+                "Check with `ray status` that they are free, or lower compute.workers."
+            ) from None
+        return ray.get(meeting.results.remote())
+
+
+def _backend(library: Library) -> Any:
+    if library == "lightgbm":
+        from ray.train.lightgbm import LightGBMConfig
+
+        return LightGBMConfig()
+    from ray.train.torch import TorchConfig
+
+    # NCCL cannot add up sparse gradients.
+    return TorchConfig(backend="gloo")
+
+
+def _join(work: RemoteCall[Any], library: Library, meeting: Any) -> None:
+    context, network = train.get_context(), {}
+    if library == "lightgbm":
+        from ray.train.lightgbm import get_network_params
+
+        network = get_network_params()
+    rank = context.get_world_rank()
+
+    def gather(value: Any) -> list[Any]:
+        return ray.get(meeting.gather.remote(rank, value))
+
+    result = work(Team(rank, context.get_world_size(), gather, network))
+    ray.get(meeting.hand_in.remote(rank, result))
+
+
+def _cause(error: train.WorkerGroupError) -> BaseException:
+    """When one worker fails, the others fail too, on their broken connections to it."""
+    causes = [
+        shortened(getattr(failure, "health_check_failure", failure))
+        for failure in error.worker_failures.values()
+    ]
+    if known := [cause for cause in causes if isinstance(cause, InputError)]:
+        return known[0]
+    broken = any(sign in str(error) for sign in ("Socket recv", "Socket send", "by peer"))
+    return InputError(LOST_WORKER) if broken else error
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ray Train keeps Ctrl-C for itself, and answers it by exiting as if all had gone well."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
