@@ -10,7 +10,6 @@ from tabverdict.io.files import write_json, write_text
 from tabverdict.report.rendering import render
 from tabverdict.runtime.model import Model
 from tabverdict.table.overrides import read_options
-from tabverdict.table.raw import leave_pandas_unloaded
 
 PAGE = Path(__file__).parent / "templates" / "drift.html"
 ALERT_EXIT_CODE = 1
@@ -25,7 +24,6 @@ def drift(
         if output.resolve() in taken:
             raise InputError(f"{output} is named twice, and would be overwritten. Choose another.")
         taken.add(output.resolve())
-    leave_pandas_unloaded()
     loaded = Model.open(model)
     sample = read_sample(table, loaded.card, read_options(loaded.card.read, settings))
     report = assess(loaded, sample, model.name, table.name)

@@ -25,7 +25,6 @@ from tabverdict.project.versioning import commit, start_git, track_tables
 from tabverdict.table.inference.proposal import check_test_table, propose, read_outline
 from tabverdict.table.inference.roles import Request
 from tabverdict.table.overrides import assign, parse_overrides
-from tabverdict.table.raw import leave_pandas_unloaded
 from tabverdict.table.schema import Files, ReadOptions, Schema
 from tabverdict.task import Kind
 
@@ -53,7 +52,6 @@ def init(
     test: Path | None = None,
     settings: Sequence[str] = (),
 ) -> None:
-    leave_pandas_unloaded()
     places = _places(table, test)
     _require_free(folder, places)
     overrides = parse_overrides(settings)

@@ -17,7 +17,7 @@ from tabverdict.table.load import open_table, raw_batches, settled_batches
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
 from tabverdict.table.parsing.coerce import read_cells
-from tabverdict.table.raw import Batch, Source, leave_pandas_unloaded, text_array
+from tabverdict.table.raw import Batch, Source, text_array
 from tabverdict.table.schema import ReadOptions
 
 
@@ -62,7 +62,6 @@ def predict_file(
     settings: Sequence[str] = (),
     elsewhere: Elsewhere | None = None,
 ) -> None:
-    leave_pandas_unloaded()
     check_output(out, table)
     scorer = BatchScorer(Model.open(model), keep, explain)
     card = scorer.model.card

@@ -11,7 +11,6 @@ from tabverdict.io import workspace
 from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
 from tabverdict.table.memory import machine_memory
-from tabverdict.table.raw import leave_pandas_unloaded
 from tabverdict.table.schema import read_schema
 from tabverdict.table.validation import validate
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 
 def run(params: Params) -> None:
-    leave_pandas_unloaded()
     schema = read_schema(workspace.SCHEMA)
     for name in filter(None, (schema.files.table, schema.files.test)):
         _require_tracked(name)

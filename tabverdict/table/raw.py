@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
-from tabverdict.imports import hidden
 from tabverdict.table.parsing.spelling import spell
 
 _BATCH_CELLS = 1_000_000
@@ -107,12 +106,3 @@ def text_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return cells.cast(pa.string())
     values, positions = distinct_cells(cells)
     return pa.array([spell(value) or None for value in values], pa.string()).take(positions)
-
-
-def leave_pandas_unloaded() -> None:
-    """Save a command half a second: Arrow imports pandas at first use, only to recognise frames.
-
-    Arrow remembers a failed import, and tries again when it is really handed a frame.
-    """
-    with hidden("pandas"):
-        pa.array([])
