@@ -15,8 +15,8 @@ from tabverdict.metrics import LOWER_IS_BETTER, summarise
 from tabverdict.models.records import OutOfFold
 from tabverdict.task import make_task
 from tabverdict.verdict.comparison import compare
-from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.ruling import standing
+from tabverdict.verdict.scoring import ScoredRows
 
 STRUCTURES = ("independent", "entities", "time")
 METRICS = ("pr_auc", "log_loss", "rmse")
@@ -69,7 +69,7 @@ def draw(structure, metric, size, random, memory=MEMORY):
     for (name, noise), error in zip(NOISE.items(), errors, strict=True):
         scores = offset + slope * (signal + noise * error) / (1 + noise**2)
         results[name] = OutOfFold(task.predictions(scores[:, None])[None])
-    return Rows(task, target, np.ones(size), groups=groups, times=times), results
+    return ScoredRows(task, target, np.ones(size), groups=groups, times=times), results
 
 
 def true_gains(metric, size):
@@ -89,7 +89,7 @@ def simulate(structure, metric, truth, size, runs, ignore_structure=False, memor
     for _ in range(runs):
         rows, results = draw(structure, metric, size, random, memory)
         if ignore_structure:
-            rows = Rows(rows.task, rows.target, rows.weight)
+            rows = ScoredRows(rows.task, rows.target, rows.weight)
         gains = compare(rows, results, metric, CONFIDENCE).gains
         wins += standing(gains["twin"], MARGIN) == "wins"
         covered += all(gain.low <= truth[name] <= gain.high for name, gain in gains.items())
@@ -105,7 +105,7 @@ def main():
     parser.add_argument("--structures", nargs="+", choices=STRUCTURES, default=STRUCTURES)
     parser.add_argument("--memory", type=float, default=MEMORY, help="of the drift in time")
     options = parser.parse_args()
-    print("| Metric | Rows | False `network` | Joint coverage |\n|---|---|--:|--:|")
+    print("| Metric | ScoredRows | False `network` | Joint coverage |\n|---|---|--:|--:|")
     for metric in METRICS:
         truth = true_gains(metric, options.fresh)
         for structure in options.structures:

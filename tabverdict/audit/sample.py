@@ -164,7 +164,7 @@ class Study:
         return bool(1 - before < 0.7 * (1 - own))
 
 
-def sample_study(
+def draw_sample(
     development: Path,
     test_features: Path,
     schema: Schema,

@@ -19,8 +19,7 @@ from tabverdict.split.record import SplitRecord
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.evaluation import Comparison, Evaluation, Outcome
-from tabverdict.verdict.rows import Rows
-from tabverdict.verdict.scoring import figures
+from tabverdict.verdict.scoring import ScoredRows, figures
 
 
 class Result(Document):
@@ -44,7 +43,7 @@ class Result(Document):
 @dataclass(frozen=True)
 class TestSet:
     table: pa.Table
-    rows: Rows
+    rows: ScoredRows
     target: str
     split: SplitRecord
 
@@ -57,7 +56,7 @@ def read_test_rows(evaluation: Evaluation) -> TestSet:
     table = read_table(workspace.TEST, list(dict.fromkeys(names)))
     groups = None if split.entity is None else entity_codes(table[split.entity])
     times = None if split.time is None else table[split.time].to_numpy()
-    rows = Rows.of(schema, evaluation.decision, table, groups, times)
+    rows = ScoredRows.of(schema, evaluation.decision, table, groups, times)
     return TestSet(table, rows, schema.target.column, split)
 
 

@@ -10,7 +10,7 @@ from tabverdict.models.registry import BASELINE
 from tabverdict.report.charts import Axis, line_chart
 from tabverdict.report.formatting import METRICS
 from tabverdict.report.rendering import TEMPLATES, render
-from tabverdict.report.summary_text import model_name, standing_in_words, tell
+from tabverdict.report.summary_text import model_name, standing_in_words, summary_text
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Curve, Evaluation
@@ -66,7 +66,7 @@ class Report:
         }
 
     def _importance(self) -> list[tuple[str, float]]:
-        reliance = self.profile.reliance[self.evaluation.ruling.champion]
+        reliance = self.profile.importance[self.evaluation.ruling.champion]
         return sorted(reliance.items(), key=lambda item: -item[1])[:COLUMNS_SHOWN]
 
     def _confusion(self) -> tuple[list[str], list[list[float]]] | None:
@@ -99,7 +99,7 @@ class Report:
             metric=comparison.metric,
             profile=self.profile,
             audit=self.audit,
-            story=tell(evaluation),
+            story=summary_text(evaluation),
             baseline=BASELINE,
             # The model that the first sheet sets the champion against.
             rival=ruling.challenger if ruling.champion == BASELINE else BASELINE,

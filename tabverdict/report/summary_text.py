@@ -159,5 +159,5 @@ def _reasons(evaluation: Evaluation) -> list[str]:
     return reasons
 
 
-def tell(evaluation: Evaluation) -> Story:
+def summary_text(evaluation: Evaluation) -> Story:
     return Story(*_banner(evaluation), _reasons(evaluation))

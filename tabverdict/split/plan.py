@@ -1,13 +1,16 @@
-"""Which development rows train, and which are held out, in each fold."""
+"""Plan the cross-validation folds within the development rows, and store the plan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
+from tabverdict.errors import InputError
 from tabverdict.io.parquet import read_table, write_table
 from tabverdict.split.rule import Fold, Rule, period_starts
 
@@ -17,6 +20,12 @@ INNER_FOLDS = 5
 INNER_PERIODS = 10
 TRAIN, HELD = 1, 2
 RULE_ARRAYS = ("strata", "entities", "duplicates", "times")
+SMALL_TABLE = 10_000
+LARGE_TABLE = 200_000
+SINGLE_FOLD_SHARE = 0.2
+SINGLE_FOLD_ROWS = 300_000
+FORWARD_SHARE = 0.45
+PARTS = 5
 
 
 @dataclass(frozen=True)
@@ -95,3 +104,86 @@ class Plan:
         respected = {name: arrays[name] for name in RULE_ARRAYS if name in arrays}
         rule = Rule(**respected, gap=float(table.schema.metadata[b"gap"]))
         return cls(folds("fold"), folds("part"), rule)
+
+
+def default_folds(rows: int, by_time: bool) -> tuple[int, str]:
+    """How many folds suit a table, and the reason in words."""
+    if rows > LARGE_TABLE:
+        return 1, (
+            f"One fold, as there are over {LARGE_TABLE:,} development rows. It holds "
+            f"{SINGLE_FOLD_SHARE:.0%} of them, and at most about {SINGLE_FOLD_ROWS:,}."
+        )
+    if by_time:
+        return 3, f"Three forward folds, which hold the last {FORWARD_SHARE:.0%} of the rows."
+    if rows < SMALL_TABLE:
+        return 5, f"Five folds, as there are under {SMALL_TABLE:,} development rows."
+    return 3, f"Three folds, as there are {SMALL_TABLE:,} to {LARGE_TABLE:,} development rows."
+
+
+def plan_folds(rule: Rule, count: int, seed: int, classes: Floats | None = None) -> Plan:
+    """At most `count` folds. Given each row's class, whatever is fitted sees two of them."""
+
+    def has_two_classes(rows: Ints) -> bool:
+        return len(rows) > 1 and (classes is None or bool(np.ptp(classes[rows])))
+
+    folds = tuple(
+        fold
+        for fold in _folds(rule, count, seed)
+        if len(fold.validation) and has_two_classes(fold.train)
+    )
+    if not folds:
+        raise InputError(_too_little(rule, classes))
+    held = np.concatenate([fold.validation for fold in folds])
+    parts = tuple(
+        part
+        for part in _parts(rule.take(held), [len(fold.validation) for fold in folds], seed)
+        if len(part.validation) and has_two_classes(held[part.train])
+    )
+    if not parts or not has_two_classes(held[np.concatenate([part.validation for part in parts])]):
+        raise InputError(_too_little(rule, classes))
+    return Plan(folds, parts, rule)
+
+
+def _folds(rule: Rule, count: int, seed: int) -> tuple[Fold, ...]:
+    single_share = min(SINGLE_FOLD_SHARE, SINGLE_FOLD_ROWS / len(rule))
+    if rule.times is None:
+        return rule.rotation(count, seed) if count > 1 else (rule.holdout(single_share, seed),)
+    share = FORWARD_SHARE if count > 1 else single_share
+    starts = period_starts(rule.times, 1 - share * np.arange(count, 0, -1) / count)
+    earlier = rule.times[rule.times < starts[0]]
+    if starts[0] == rule.times.max() and len(earlier):
+        # Choices are made on one held period and scored on the next, so there must be two.
+        starts = np.array([earlier.max(), *starts])
+    return tuple(rule.forward(start, end, seed) for start, end in pairwise([*starts, np.inf]))
+
+
+def _parts(held: Rule, fold_sizes: list[int], seed: int) -> Iterator[Fold]:
+    positions = np.arange(len(held))
+    by_fold = np.split(positions, np.cumsum(fold_sizes)[:-1])
+    if held.times is not None:
+        periods = -(-(PARTS + 1) // len(by_fold))
+        starts = [held.times[fold].min() for fold in by_fold[1:]]
+        for fold in by_fold if periods > 1 else []:
+            starts += list(period_starts(held.times[fold], np.arange(1, periods) / periods))
+        yield from held.forward_cover(np.unique(starts), seed)
+    elif len(by_fold) == 1:
+        yield from held.rotation(PARTS, seed)
+    else:
+        yield from (Fold(np.delete(positions, fold), fold) for fold in by_fold)
+
+
+def _too_little(rule: Rule, classes: Floats | None) -> str:
+    facts, remedies = [f"{len(rule):,} rows"], ["add rows"]
+    if rule.times is not None:
+        facts.append(f"{len(np.unique(rule.times)):,} distinct times")
+    if rule.entities is not None:
+        facts.append(f"{len(np.unique(rule.entities)):,} entities")
+    if rule.gap:
+        remedies.append("shorten split.gap")
+    if len(facts) > 1:
+        remedies.append("choose another split.rule in params.yaml")
+    need = "rows" if classes is None else "rows of at least two classes"
+    return (
+        f"The development rows ({', '.join(facts)}) cannot be split into folds that leave {need} "
+        f"to train on, to calibrate on and to score. Please {', or '.join(remedies)}."
+    )

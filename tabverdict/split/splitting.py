@@ -8,8 +8,7 @@ from tabverdict.arrays import Floats, Ints
 from tabverdict.errors import InputError
 from tabverdict.split.columns import ColumnReader, entity_codes
 from tabverdict.split.duplicates import copy_codes
-from tabverdict.split.plan import Plan
-from tabverdict.split.planning import default_folds, plan_folds
+from tabverdict.split.plan import Plan, default_folds, plan_folds
 from tabverdict.split.record import FoldRecord, RowCounts, RuleName, SplitRecord, time_text
 from tabverdict.split.rule import Fold, Rule
 from tabverdict.split.settings import SplitSettings

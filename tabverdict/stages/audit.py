@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tabverdict.audit.run import audit, blocked_message
-from tabverdict.audit.sample import sample_study
+from tabverdict.audit.sample import draw_sample
 from tabverdict.errors import InputError
 from tabverdict.io import workspace
 from tabverdict.io.files import write_json
@@ -21,7 +21,7 @@ def run(params: Params) -> None:
     schema = read_schema(workspace.SCHEMA)
     split, plan = SplitRecord.load(workspace.SPLIT_RECORD), Plan.load(workspace.PLAN)
     result = audit(
-        sample_study(
+        draw_sample(
             workspace.DEVELOPMENT, workspace.TEST_FEATURES, schema, split, plan, params.seed
         )
     )

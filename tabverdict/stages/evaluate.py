@@ -15,10 +15,9 @@ from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.candidates import candidate_folders
 from tabverdict.verdict.costs import Profile
-from tabverdict.verdict.judging import Field, evaluate, tracked_metrics
-from tabverdict.verdict.rows import Rows, judging_metric
-from tabverdict.verdict.scoring import take
-from tabverdict.verdict.slices import divide, sliced_columns
+from tabverdict.verdict.judging import ModelResults, evaluate, tracked_metrics
+from tabverdict.verdict.scoring import ScoredRows, judging_metric, take
+from tabverdict.verdict.slices import make_slices, sliced_columns
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params
@@ -33,19 +32,25 @@ def run(params: Params) -> None:
     table = read_rows(workspace.DEVELOPMENT, in_file_order, columns).take(positions)
     groups = None if plan.groups is None else plan.groups[scored]
     times = None if plan.times is None else plan.times[scored]
-    rows = Rows.of(schema, params.decision, table, groups, times)
+    rows = ScoredRows.of(schema, params.decision, table, groups, times)
 
     models = candidate_folders(params.roster)
     anchors = ["constant", "linear", *(["incumbent"] if schema.column_with("incumbent") else [])]
     folders = models | {name: workspace.ANCHORS / name for name in anchors}
-    field = Field(
+    field = ModelResults(
         records={name: ModelRecord.load(folder) for name, folder in models.items()},
         costs=Profile.load(workspace.PROFILE).costs,
-        anchors=anchors,
+        references=anchors,
         load=lambda name: take(OutOfFold.load(folders[name]), plan.scored),
     )
     evaluation = evaluate(
-        rows, field, divide(schema, table), metric, params.verdict, params.decision, params.seed
+        rows,
+        field,
+        make_slices(schema, table),
+        metric,
+        params.verdict,
+        params.decision,
+        params.seed,
     )
 
     champion = workspace.model_file(evaluation.ruling.champion)

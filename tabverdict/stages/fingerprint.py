@@ -11,7 +11,7 @@ from tabverdict.io.files import write_text
 from tabverdict.models.registry import SECTIONS
 from tabverdict.project.fingerprint import code_hash, hash_name
 from tabverdict.table.schema import read_schema
-from tabverdict.verdict.rows import judging_metric
+from tabverdict.verdict.scoring import judging_metric
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params

@@ -36,7 +36,7 @@ def run(params: Params) -> None:
 
     profile = Profile(
         costs=costs,
-        reliance={name: card.reliance for name, card in cards.items()},
+        importance={name: card.reliance for name, card in cards.items()},
         provenance={name: card.provenance for name, card in cards.items()},
         packages=serving_packages(),
         core_hour_usd=params.cost.core_hour_usd,

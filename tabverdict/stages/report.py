@@ -9,7 +9,7 @@ from tabverdict.audit.findings import Audit
 from tabverdict.io import workspace
 from tabverdict.io.files import atomic, write_json, write_text
 from tabverdict.report.page import Report
-from tabverdict.report.summary_text import tell
+from tabverdict.report.summary_text import summary_text
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Evaluation
@@ -32,5 +32,5 @@ def run(params: Params) -> None:
         shutil.rmtree(workspace.PLOTS, ignore_errors=True)
     write_text(workspace.SUMMARY, report.summary())
     write_text(workspace.PAGE, report.page())
-    story = tell(evaluation)
+    story = summary_text(evaluation)
     print(f"{story.headline}\n{story.summary}\nOpen {workspace.PAGE} for the evidence.")

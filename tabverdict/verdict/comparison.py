@@ -13,7 +13,7 @@ from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.evaluation import Comparison, Gain, Interval
 from tabverdict.verdict.influence import Estimate, estimate
 from tabverdict.verdict.resampling import Spread, jackknife
-from tabverdict.verdict.rows import Rows
+from tabverdict.verdict.scoring import ScoredRows
 
 POWER = 0.8
 """A gain counts as detectable if its interval would clear zero this often."""
@@ -21,7 +21,7 @@ DRAWS = 20_000
 
 
 def compare(
-    rows: Rows, results: Mapping[str, OutOfFold], metric: str, confidence: float
+    rows: ScoredRows, results: Mapping[str, OutOfFold], metric: str, confidence: float
 ) -> Comparison:
     """Compare each of `results` with the baseline among them, on the same `rows`."""
     estimates = {name: estimate(rows, result, metric) for name, result in results.items()}
@@ -29,7 +29,7 @@ def compare(
 
 
 def compare_estimates(
-    rows: Rows, estimates: Mapping[str, Estimate], metric: str, confidence: float
+    rows: ScoredRows, estimates: Mapping[str, Estimate], metric: str, confidence: float
 ) -> Comparison:
     """`compare`, for a caller that holds only one model's predictions at a time."""
     sign = -1 if metric in LOWER_IS_BETTER else 1
@@ -119,7 +119,7 @@ def _gain(base: float, difference: float, covariance: Floats, freedom: float, le
     )
 
 
-def _own_interval(rows: Rows, score: Estimate, confidence: float) -> Interval:
+def _own_interval(rows: ScoredRows, score: Estimate, confidence: float) -> Interval:
     spread = jackknife(rows, score.influence[None])
     _, variance, freedom = _with_seeds(spread, score.by_seed[None])
     reach = float(stdtrit(freedom[0], (1 + confidence) / 2) * np.sqrt(variance[0, 0]))

@@ -24,7 +24,7 @@ class Cost(Document):
 
 class Profile(Document):
     costs: dict[str, Cost]
-    reliance: dict[str, dict[str, float]]
+    importance: dict[str, dict[str, float]]
     """By model, from its file: how much it relies on each raw column."""
     provenance: dict[str, dict[str, str]]
     """By model, from its file."""

@@ -8,8 +8,7 @@ from tabverdict.calibration.threshold import added_value, realised_values
 from tabverdict.metrics import Ranking, significant
 from tabverdict.models.records import OutOfFold
 from tabverdict.verdict.evaluation import Curve, Decile
-from tabverdict.verdict.rows import Rows
-from tabverdict.verdict.scoring import VALUE_ROWS
+from tabverdict.verdict.scoring import VALUE_ROWS, ScoredRows
 
 POINTS = 100
 GRID = np.linspace(0, 1, POINTS + 1)
@@ -19,7 +18,7 @@ def _curve(x: Floats, y: Floats) -> Curve:
     return Curve(x=[significant(value, 6) for value in x], y=[significant(value, 6) for value in y])
 
 
-def model_curves(rows: Rows, result: OutOfFold) -> dict[str, Curve]:
+def model_curves(rows: ScoredRows, result: OutOfFold) -> dict[str, Curve]:
     """Each kind of curve that fits the task, for the first seed."""
     claimed, observed = rows.task.claims(result.predictions[0], rows.target)
     ranking = Ranking.of(claimed)
@@ -48,7 +47,7 @@ def model_curves(rows: Rows, result: OutOfFold) -> dict[str, Curve]:
     return curves
 
 
-def deciles(rows: Rows, result: OutOfFold) -> list[Decile]:
+def deciles(rows: ScoredRows, result: OutOfFold) -> list[Decile]:
     """Rows with equal predictions are shared evenly among the tenths that they span."""
     claimed, observed = rows.task.claims(result.predictions[0], rows.target)
     ranking = Ranking.of(claimed)
@@ -63,7 +62,7 @@ def deciles(rows: Rows, result: OutOfFold) -> list[Decile]:
     return [Decile(predicted=predicted, observed=seen) for predicted, seen in pairs]
 
 
-def decisions(rows: Rows, result: OutOfFold) -> list[list[float]] | None:
+def decisions(rows: ScoredRows, result: OutOfFold) -> list[list[float]] | None:
     """The confusion matrix, as [actual][decided]."""
     if rows.task.kind == "regression":
         return None

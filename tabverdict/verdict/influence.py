@@ -13,8 +13,7 @@ from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
 from tabverdict.metrics import Ranking, ratio
 from tabverdict.models.records import OutOfFold
-from tabverdict.verdict.rows import Rows
-from tabverdict.verdict.scoring import value_terms
+from tabverdict.verdict.scoring import ScoredRows, value_terms
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Estimate:
         return float(self.by_seed.mean())
 
 
-def estimate(rows: Rows, result: OutOfFold, metric: str) -> Estimate:
+def estimate(rows: ScoredRows, result: OutOfFold, metric: str) -> Estimate:
     if metric in ("pr_auc", "roc_auc", "r2") and np.ptp(rows.target[rows.weight > 0]) == 0:
         raise InputError(
             f"Every scored row has the same target, so {metric} cannot compare the models. "
@@ -43,7 +42,7 @@ def estimate(rows: Rows, result: OutOfFold, metric: str) -> Estimate:
     return Estimate(by_seed, influence - rows.weight * influence.sum() / rows.weight.sum())
 
 
-def _linearise(rows: Rows, result: OutOfFold, seed: int, metric: str) -> tuple[float, Floats]:
+def _linearise(rows: ScoredRows, result: OutOfFold, seed: int, metric: str) -> tuple[float, Floats]:
     """The metric, and its derivative by each row's weight."""
     predictions = result.predictions[seed].astype(np.float64, copy=False)
     if metric == "value":

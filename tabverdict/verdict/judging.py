@@ -14,9 +14,8 @@ from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.curves import deciles, decisions, model_curves
 from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Gain, Slice
 from tabverdict.verdict.influence import estimate
-from tabverdict.verdict.rows import Rows
 from tabverdict.verdict.ruling import objections_to, rule
-from tabverdict.verdict.scoring import Figures, figures, take
+from tabverdict.verdict.scoring import Figures, ScoredRows, figures, take
 from tabverdict.verdict.settings import VerdictSettings
 from tabverdict.verdict.slices import Division
 
@@ -25,12 +24,12 @@ RIVAL_ANCHORS = ("linear", "incumbent")
 
 
 @dataclass(frozen=True)
-class Field:
+class ModelResults:
     """Everything that is to be judged."""
 
     records: Mapping[str, ModelRecord]
     costs: Mapping[str, Cost]
-    anchors: Sequence[str]
+    references: Sequence[str]
     load: Callable[[str], OutOfFold]
     """A model's or anchor's results on the judged rows.
 
@@ -39,8 +38,8 @@ class Field:
 
 
 def evaluate(
-    rows: Rows,
-    field: Field,
+    rows: ScoredRows,
+    field: ModelResults,
     divisions: Sequence[Division],
     metric: str,
     settings: VerdictSettings,
@@ -49,7 +48,7 @@ def evaluate(
 ) -> Evaluation:
     found, estimates = {}, {}
     curves: dict[str, dict[str, Curve]] = {}
-    for name in [*field.records, *field.anchors]:
+    for name in [*field.records, *field.references]:
         result = field.load(name)
         found[name] = figures(rows, result, settings.precision)
         if name in field.records or name in RIVAL_ANCHORS:
@@ -93,7 +92,11 @@ def evaluate(
 
 
 def _break_down(
-    rows: Rows, field: Field, models: Sequence[str], divisions: Sequence[Division], precision: float
+    rows: ScoredRows,
+    field: ModelResults,
+    models: Sequence[str],
+    divisions: Sequence[Division],
+    precision: float,
 ) -> list[Breakdown]:
     results = {name: field.load(name) for name in models} if divisions else {}
     breakdowns = []

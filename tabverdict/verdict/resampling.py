@@ -6,7 +6,7 @@ import numpy as np
 
 from tabverdict.arrays import Array, Floats, Ints
 from tabverdict.metrics import ratio
-from tabverdict.verdict.rows import Rows
+from tabverdict.verdict.scoring import ScoredRows
 
 TIME_BLOCKS = 12
 """Few and long, so that slow swings stay within a block. Student's t pays for how few they are."""
@@ -78,7 +78,7 @@ def _several(units: Array, weight: Floats) -> bool:
     return bool(np.ptp(units[weight > 0]) > 0)
 
 
-def jackknife(rows: Rows, influences: Floats) -> Spread:
+def jackknife(rows: ScoredRows, influences: Floats) -> Spread:
     """From `influences` of shape [estimates, rows].
 
     Rows that all share one entity, or one time, are taken as independent within it: the spread

@@ -1,12 +1,19 @@
-"""One model's figures on the judged rows."""
+"""The rows on which models are scored, the judging metric, and one model's metrics on them."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.calibration.threshold import realised_values
+from tabverdict.calibration.settings import DecisionSettings
+from tabverdict.calibration.threshold import check_decision, outcome_values, realised_values
+from tabverdict.errors import InputError
 from tabverdict.metrics import confusion, summarise
 from tabverdict.models.records import OutOfFold
-from tabverdict.verdict.rows import Rows
+from tabverdict.table.schema import Schema
+from tabverdict.task import Task
+from tabverdict.verdict.settings import VerdictSettings
 
 VALUE_ROWS = 1000
 """Money is stated for this many rows."""
@@ -14,17 +21,76 @@ VALUE_ROWS = 1000
 Figures = dict[str, float | None]
 
 
+@dataclass(frozen=True)
+class ScoredRows:
+    task: Task
+    target: Floats
+    weight: Floats
+    values: Floats | None = None
+    """[rows, 4], as `decision.outcome_values` gives them."""
+    groups: Ints | None = None
+    """Each row's entity, where the rows of one entity are not independent."""
+    times: Floats | None = None
+    """Each row's time, where rows that are close in time are not independent."""
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        decision: DecisionSettings,
+        table: pa.Table,
+        groups: Ints | None = None,
+        times: Floats | None = None,
+    ) -> "ScoredRows":
+        """From a typed table that holds `needed_columns`."""
+        target = table[schema.target.column].to_numpy()
+        weights = schema.column_with("weight")
+        weight = np.ones(len(target)) if weights is None else table[weights].to_numpy()
+        if not weight.any():
+            raise InputError(f"The weight {weights!r} is zero in every row that is to be scored.")
+        values = outcome_values(decision, schema, table)
+        return cls(schema.task, target, weight, values, groups, times)
+
+    def take(self, positions: Ints) -> "ScoredRows":
+        return ScoredRows(
+            self.task,
+            self.target[positions],
+            self.weight[positions],
+            None if self.values is None else self.values[positions],
+            None if self.groups is None else self.groups[positions],
+            None if self.times is None else self.times[positions],
+        )
+
+
+def judging_metric(settings: VerdictSettings, decision: DecisionSettings, schema: Schema) -> str:
+    """Resolve `verdict.metric`, and refuse settings that do not fit the table."""
+    check_decision(decision, schema)
+    judges = schema.task.judges
+    if settings.metric == "auto":
+        return "value" if decision.has_values else judges[0]
+    if settings.metric not in judges:
+        raise InputError(
+            f"params.yaml: verdict.metric is {settings.metric}, which does not fit a "
+            f"{schema.task.kind} target. Choose from auto, {', '.join(judges)}."
+        )
+    if settings.metric == "value" and not decision.has_values:
+        raise InputError(
+            "params.yaml: verdict.metric is value, but decision.value gives no outcome a value."
+        )
+    return settings.metric
+
+
 def take(result: OutOfFold, positions: Ints) -> OutOfFold:
     return OutOfFold(**{name: x[:, positions] for name, x in vars(result).items() if x is not None})
 
 
-def value_terms(rows: Rows, result: OutOfFold, seed: int) -> Floats:
+def value_terms(rows: ScoredRows, result: OutOfFold, seed: int) -> Floats:
     """The terms whose mean is the metric `value`."""
     assert rows.values is not None and result.flagged is not None
     return VALUE_ROWS * realised_values(rows.values, rows.target, result.flagged[seed])
 
 
-def _seed_figures(rows: Rows, result: OutOfFold, seed: int, precision: float) -> Figures:
+def _seed_figures(rows: ScoredRows, result: OutOfFold, seed: int, precision: float) -> Figures:
     found = summarise(rows.task, result.predictions[seed], rows.target, rows.weight, precision)
     if result.flagged is not None:
         outcomes = confusion(rows.target, result.flagged[seed], 2, rows.weight)
@@ -41,7 +107,7 @@ def _seed_figures(rows: Rows, result: OutOfFold, seed: int, precision: float) ->
     return found
 
 
-def figures(rows: Rows, result: OutOfFold, precision: float) -> Figures:
+def figures(rows: ScoredRows, result: OutOfFold, precision: float) -> Figures:
     """Every metric that applies, averaged over the seeds that define it."""
     seeds = [_seed_figures(rows, result, i, precision) for i in range(len(result.predictions))]
     defined = {name: [x for seed in seeds if (x := seed[name]) is not None] for name in seeds[0]}

@@ -34,7 +34,7 @@ def sliced_columns(schema: Schema) -> list[str]:
     return list(dict.fromkeys(filter(None, [schema.time, *segments])))
 
 
-def divide(schema: Schema, table: pa.Table) -> list[Division]:
+def make_slices(schema: Schema, table: pa.Table) -> list[Division]:
     divisions = []
     for name in sliced_columns(schema):
         kind, is_period = schema.columns[name].type, name == schema.time

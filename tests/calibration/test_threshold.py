@@ -7,7 +7,7 @@ from tabverdict.calibration.threshold import choose_threshold, outcome_values, r
 from tabverdict.errors import InputError
 from tabverdict.project.params import default_params
 from tabverdict.table.schema import Schema
-from tabverdict.verdict.rows import judging_metric
+from tabverdict.verdict.scoring import judging_metric
 
 COLUMNS = {
     "amount": {"type": "number"},

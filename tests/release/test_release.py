@@ -150,7 +150,7 @@ def test_rows_that_cannot_be_scored_use_up_no_opening(enter, monkeypatch):
         raise InputError("a value is missing")
 
     enter("binary")
-    monkeypatch.setattr("tabverdict.verdict.rows.outcome_values", lacking)
+    monkeypatch.setattr("tabverdict.verdict.scoring.outcome_values", lacking)
     with pytest.raises(InputError, match="a value is missing"):
         release()
     assert not LEDGER.exists()

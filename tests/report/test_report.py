@@ -18,7 +18,7 @@ from tabverdict.errors import InputError
 from tabverdict.io import workspace
 from tabverdict.project.params import read_params
 from tabverdict.report.page import Report
-from tabverdict.report.summary_text import tell
+from tabverdict.report.summary_text import summary_text
 from tabverdict.stages import evaluate
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
@@ -87,7 +87,7 @@ def test_the_first_printed_sheet_holds_the_verdict_why_and_the_four_numbers(
     project = request.getfixturevalue(name)
     (first, *rest), console = print_in_browser(project / workspace.PAGE, tmp_path)
     assert console == []
-    story = tell(report_of(project).evaluation)
+    story = summary_text(report_of(project).evaluation)
     for words in [story.headline, *story.reasons, "opens them once"]:
         assert words.replace(" ", "") in first.replace(" ", "")
     for card in [r"How good .?\d", r"How fast \d", r"Cost to run \$\d", r"Upkeep \d+ settings"]:
@@ -115,7 +115,7 @@ def test_users_text_stays_text_and_a_waiver_is_shown(binary_project):
     )
     texts = {"columns": [MARKUP], "message": MARKUP, "remedy": MARKUP, "waiver": f"For {MARKUP}"}
     findings = [Finding(code="value_gives_class", severity="info", **texts)]
-    reliance = {name: {MARKUP: 1.0} for name in report.profile.reliance}
+    reliance = {name: {MARKUP: 1.0} for name in report.profile.importance}
     report = replace(
         report,
         schema=report.schema.model_copy(update={"target": target}),

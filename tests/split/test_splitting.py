@@ -4,8 +4,7 @@ import pytest
 from tabverdict.errors import InputError
 from tabverdict.io import workspace
 from tabverdict.io.parquet import read_table
-from tabverdict.split.plan import Plan
-from tabverdict.split.planning import default_folds, plan_folds
+from tabverdict.split.plan import Plan, default_folds, plan_folds
 from tabverdict.split.record import SplitRecord
 from tabverdict.split.rule import Rule
 from tests.audit.projects import DAY, START, honest, run_split

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tabverdict.models.learner import thinned
-from tabverdict.split.planning import plan_folds
+from tabverdict.split.plan import plan_folds
 from tabverdict.split.rule import Rule
 from tabverdict.task import make_task
 from tabverdict.training.selection import Choice, Selection

@@ -10,8 +10,7 @@ from tabverdict.models.records import OutOfFold
 from tabverdict.task import make_task
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.influence import estimate
-from tabverdict.verdict.rows import Rows
-from tabverdict.verdict.scoring import figures, take
+from tabverdict.verdict.scoring import ScoredRows, figures, take
 
 ROWS = 400
 TASKS = {
@@ -34,7 +33,7 @@ def contest(kind="regression", **noises):
         flagged = predictions[..., 0] > 0.5 if kind == "binary" else None
         results[name] = OutOfFold(predictions, flagged)
     values = np.tile([10.0, -3, 0, 0], (ROWS, 1)) if kind == "binary" else None
-    return Rows(task, target, np.ones(ROWS), values), results
+    return ScoredRows(task, target, np.ones(ROWS), values), results
 
 
 def width(rows, results, metric="mae"):

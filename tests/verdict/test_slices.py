@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from tabverdict.table.schema import Schema
-from tabverdict.verdict.slices import DAY, MISSING, MOST_LEVELS, divide
+from tabverdict.verdict.slices import DAY, MISSING, MOST_LEVELS, make_slices
 
 NUMBERS = np.append(np.arange(199.0), np.nan)
 
@@ -27,7 +27,7 @@ def test_each_row_falls_in_one_of_a_few_labelled_parts(kind, cells, first, last)
     }
     target = {"column": "y", "task": "regression"}
     schema = Schema(files={"table": "t.csv"}, target=target, columns=columns)
-    (division,) = divide(schema, pa.table({"x": cells}))
+    (division,) = make_slices(schema, pa.table({"x": cells}))
     labels, positions = zip(*division.parts, strict=True)
     assert (labels[0], labels[-1]) == (first, last)
     assert len(labels) <= MOST_LEVELS + 1
