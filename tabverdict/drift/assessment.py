@@ -5,14 +5,14 @@ import pyarrow as pa
 
 from tabverdict.drift.column_drift import ColumnCheck
 from tabverdict.drift.findings import ADVICE, Alert, DriftReport
-from tabverdict.drift.limits import ShareTest
 from tabverdict.drift.sampling import Sample
 from tabverdict.drift.score_drift import compare_performance, compare_scores
+from tabverdict.drift.significance import ShareTest
 from tabverdict.errors import InputError, suggest
 from tabverdict.runtime.feeds import NUMBERS, input_layout
 from tabverdict.runtime.integrity import stored_feeds
 from tabverdict.runtime.model import Model
-from tabverdict.runtime.novelty import score_and_count_unknown
+from tabverdict.runtime.unknown_categories import score_and_count_unknown
 
 SEED = 0
 
@@ -44,15 +44,15 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
         alerts += [x for x in found if x.code != "missing" or name not in explained]
 
     score, found = compare_scores(model.task, reference, predictions, test)
-    clocks = [
+    time_proxies = [
         name
         for name, column in card.columns.items()
         if column.type in ("time", "number") and reference.columns[name].histogram is None
     ]
-    if found and clocks:
+    if found and time_proxies:
         # A batch covers a few days where training covered many. That alone is not drift.
         undated, _ = score_and_count_unknown(
-            model, _with_training_dates(model, sample.typed, clocks)
+            model, _with_training_dates(model, sample.typed, time_proxies)
         )
         found = found if compare_scores(model.task, reference, undated, test)[1] else []
     alerts += found
@@ -89,23 +89,23 @@ def _schema_alerts(sample: Sample) -> list[Alert]:
     for name in sample.absent:
         message = f"The table has no column {name!r}.{suggest(name, sample.unused)}"
         alerts.append(Alert(code="absent", column=name, message=message, action="mend the feed"))
-    for fault in sample.faults:
-        row, cell = fault.examples[0]
+    for error in sample.errors:
+        row, cell = error.examples[0]
         message = (
-            f"{fault.column!r} cannot be read in {fault.count:,} of {sample.rows:,} rows, "
-            f"first {cell} in row {row}: {fault.problem}."
+            f"{error.column!r} cannot be read in {error.count:,} of {sample.rows:,} rows, "
+            f"first {cell} in row {row}: {error.problem}."
         )
         alerts.append(
-            Alert(code="unreadable", column=fault.column, message=message, action="mend the feed")
+            Alert(code="unreadable", column=error.column, message=message, action="mend the feed")
         )
     return alerts
 
 
-def _with_training_dates(model: Model, typed: pa.Table, clocks: list[str]) -> pa.Table:
+def _with_training_dates(model: Model, typed: pa.Table, time_proxies: list[str]) -> pa.Table:
     numbers = stored_feeds(model.card.background)[NUMBERS]
     drawn = np.random.default_rng(SEED).integers(len(numbers), size=len(typed))
     for position, name in enumerate(input_layout(model.card.columns)[NUMBERS]):
-        if name in clocks:
+        if name in time_proxies:
             index = typed.column_names.index(name)
             typed = typed.set_column(index, name, pa.array(numbers[drawn, position]))
     return typed

@@ -4,32 +4,24 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from tabverdict.drift.distributions import (
-    bin_counts,
-    folded,
-    level_counts,
-    magnitudes,
-    typical_size,
-)
+from tabverdict.drift.distributions import bin_counts, folded, level_counts, typical_size
 from tabverdict.drift.findings import Action, Alert, Change, Code, ColumnDrift, Distance
-from tabverdict.drift.limits import TOLERANCE, UNKNOWN_TOLERANCE, ShareTest
+from tabverdict.drift.significance import TOLERANCE, UNKNOWN_TOLERANCE, ShareTest
 from tabverdict.runtime.reference import ColumnReference
-from tabverdict.table.faults import shown
-from tabverdict.table.schema import Column
+from tabverdict.table.cell_errors import shown
+from tabverdict.table.schema import ColumnSpec
 
-# Populations move gradually. A change past one of these points to the feed.
+# Populations move gradually. A change past one of these points to broken input.
 ABRUPT_DISTANCE = 1.5
 UNIT_FACTOR = 1.5
 VANISHED = 0.1
-
-MEASURES = {"text": "length", "vector": "distance from the centre"}
 
 
 @dataclass(frozen=True)
 class ColumnCheck:
     name: str
-    column: Column
-    reliance: float
+    column: ColumnSpec
+    importance: float
     reference: ColumnReference
     reference_rows: int
     test: ShareTest
@@ -52,7 +44,7 @@ class ColumnCheck:
             alerts.insert(0, self._alert("missing", message, broken=True))
         drift = ColumnDrift(
             name=self.name,
-            reliance=self.reliance,
+            reliance=self.importance,
             missing=Change(recorded=was, now=now),
             unknown=unknown_rates,
             distance=distance,
@@ -60,7 +52,7 @@ class ColumnCheck:
         return drift, alerts
 
     def _magnitudes(self, typed: pa.Table, alerts: list[Alert]) -> tuple[int, Distance | None]:
-        values = magnitudes(typed, self.name, self.column, self.reference.centre)
+        values = self.column.handler.magnitudes(typed[self.name], self.reference.centre)
         histogram = self.reference.histogram
         if histogram is None or not len(values):
             return len(values), None
@@ -68,12 +60,7 @@ class ColumnCheck:
         if distance.exceeded:
             was, now = self.reference.typical, typical_size(values)
             rescaled = max(was, now) > UNIT_FACTOR * min(was, now)
-            measure = MEASURES.get(self.column.type, "non-zero size")
-            message = f"has moved: its typical {measure} is {now:g}, against {was:g} in training"
-            if self.column.type == "boolean":
-                message = f"has moved: it is true in {values.mean():.1%} of rows"
-            elif rescaled and now and self.column.type == "number":
-                message += ", as if its unit had changed"
+            message = "has moved: " + self.column.handler.describe_drift(values, was, now, rescaled)
             broken = rescaled or distance.value > ABRUPT_DISTANCE
             alerts.append(self._alert("distribution", message, broken))
         return len(values), distance

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tabverdict.drift.assessment import assess
-from tabverdict.drift.findings import Change, Distance, DriftReport
+from tabverdict.drift.findings import TITLES, Change, Distance, DriftReport
 from tabverdict.drift.sampling import read_sample
 from tabverdict.errors import InputError
 from tabverdict.io.files import write_json, write_text
@@ -30,7 +30,7 @@ def drift(
     if json_path:
         write_json(json_path, report.model_dump())
     if html_path:
-        write_text(html_path, render(PAGE, report=report))
+        write_text(html_path, render(PAGE, report=report, titles=TITLES))
     print("\n".join(summary(report)))
     return ALERT_EXIT_CODE if report.alerts else 0
 
@@ -39,18 +39,19 @@ def summary(report: DriftReport) -> list[str]:
     compared = f"{report.rows:,} rows against a reference of {report.reference_rows:,}"
     lines = [f"No drift: {compared}."]
     if report.action:
-        lines = [f"Drift: {report.action}. {compared}.", f"{report.advice}", ""]
+        title = TITLES.get(report.action, report.action)
+        lines = [f"Drift: {title}. {compared}.", f"{report.advice}", ""]
         lines += _shortened([f"- {alert.message}" for alert in report.alerts])
 
     width = max(len(report.score.name), *(len(x.name) for x in report.columns[:LINES_SHOWN]))
-    layout = f"{{:<{width}}}  {{:>8}}  {{:>12}}  {{:>16}}  {{:>16}}"
+    layout = f"{{:<{width}}}  {{:>10}}  {{:>12}}  {{:>16}}  {{:>16}}"
     rows = [
         layout.format(
             x.name, f"{x.reliance:.1%}", _distance(x.distance), _rates(x.missing), _rates(x.unknown)
         )
         for x in report.columns
     ]
-    lines += ["", layout.format("column", "reliance", "dist / limit", "missing", "unknown")]
+    lines += ["", layout.format("column", "importance", "dist / limit", "missing", "unknown")]
     lines.append(layout.format(report.score.name, "", _distance(report.score.distance), "", ""))
     lines += _shortened(rows)
     if report.performance:
@@ -64,8 +65,9 @@ def summary(report: DriftReport) -> list[str]:
 
 
 def _shortened(lines: list[str]) -> list[str]:
-    rest = len(lines) - LINES_SHOWN
-    return lines[:LINES_SHOWN] + [f"... and {rest} more, in --json and --html"] * (rest > 0)
+    if (rest := len(lines) - LINES_SHOWN) <= 0:
+        return lines
+    return [*lines[:LINES_SHOWN], f"... and {rest} more, in --json and --html"]
 
 
 def _distance(distance: Distance | None) -> str:

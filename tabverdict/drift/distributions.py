@@ -7,24 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.runtime.feeds import column_values
 from tabverdict.runtime.reference import Histogram
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import ColumnSpec
 
 QUANTILES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.998)
 NUDGE = 2e-6
-"""Edges stand clear of the values, so that a feed that turns to float32 fills the same bins."""
-
-
-def magnitudes(table: pa.Table, name: str, column: Column, centre: Sequence[float]) -> Floats:
-    """One number for each cell that is not missing, in any column but a category."""
-    if column.type == "text":
-        lengths = np.from_dlpack(pc.utf8_length(table[name]).combine_chunks())
-        return lengths[lengths > 0].astype(float)
-    values = column_values(table, name, column)
-    if column.type == "vector":
-        values = np.linalg.norm(values - np.array(centre), axis=1)
-    return values[~np.isnan(values)]
+"""Edges stand clear of the values, so that a source that turns to float32 fills the same bins."""
 
 
 def typical_size(values: Floats) -> float:
@@ -39,7 +27,7 @@ def level_counts(table: pa.Table, name: str) -> dict[str, int]:
     return dict(zip(levels, counts, strict=True))
 
 
-def folded(counts: dict[str, int], column: Column) -> dict[str, int]:
+def folded(counts: dict[str, int], column: ColumnSpec) -> dict[str, int]:
     """The counts of the levels that a model tells apart."""
     merged: dict[str, int] = {}
     for level, count in counts.items():

@@ -20,7 +20,10 @@ ADVICE: dict[Action, str] = {
         "calibration and threshold again, by running the pipeline with recent labelled rows."
     ),
 }
-"""Most urgent first: with a broken feed, nothing else that is measured can be trusted."""
+"""Most urgent first: with broken input, nothing else that is measured can be trusted."""
+
+TITLES: dict[Action, str] = {"mend the feed": "fix the input data"}
+"""For people, where the value that programs read in the JSON file is not the usual term."""
 
 
 class Alert(Document):
@@ -79,6 +82,6 @@ class DriftReport(Document):
     alerts: list[Alert]
     unused_columns: list[str]
     columns: list[ColumnDrift]
-    """From the column that the model relies on most."""
+    """In falling order of permutation importance."""
     score: ScoreDrift
     performance: PerformanceDrift | None

@@ -1,4 +1,4 @@
-"""How much a model relies on each raw column."""
+"""Permutation importance of each raw column, measured on predictions, so without labels."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +12,13 @@ ROWS_SCORED = 12_000
 FEWEST_ROWS, MOST_ROWS = 16, 1_000
 
 
-def measure_reliance(
+def permutation_importance(
     card: Card, scorer: Scorer, rows: pa.Table, generator: np.random.Generator
 ) -> dict[str, float]:
     """Each column's share in the mean absolute change of predictions when it is shuffled."""
     wanted = min(max(ROWS_SCORED // scoring_cost(card.columns), FEWEST_ROWS), MOST_ROWS)
     feeds = pack(rows.take(generator.permutation(len(rows))[:wanted]), card.columns)
-    output = ["prediction" if card.target.task == "regression" else "probabilities"]
+    output = [card.target.as_task().outputs[0]]
     (before,) = scorer.run(feeds, output)
     count = len(before)
     owners = {feed: np.array(names) for feed, names in input_layout(card.columns).items()}

@@ -1,4 +1,4 @@
-"""Summarise how predictions meet their labels, for the held-out rows and for new ones."""
+"""Summarise how predictions meet their labels, for the out-of-fold rows and for new ones."""
 
 from collections.abc import Sequence
 

@@ -6,23 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Floats
-from tabverdict.drift.clocks import clock_columns
-from tabverdict.drift.distributions import (
-    folded,
-    histogram,
-    level_counts,
-    magnitudes,
-    typical_size,
-)
-from tabverdict.drift.importance import measure_reliance
+from tabverdict.drift.distributions import folded, histogram, level_counts, typical_size
+from tabverdict.drift.importance import permutation_importance
 from tabverdict.drift.performance import measure_performance, moments
 from tabverdict.drift.synthetic import MIN_COUNT, synthetic_rows
+from tabverdict.drift.time_proxies import find_time_proxies
 from tabverdict.runtime.card import Card
-from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
+from tabverdict.runtime.feeds import CATEGORIES, blank_rows, input_layout
 from tabverdict.runtime.integrity import record_probes, store_rows
 from tabverdict.runtime.reference import ColumnReference, Reference, ScoreReference
 from tabverdict.runtime.session import Scorer, open_session
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import ColumnSpec
 
 SEED = 0
 MOST_LEVELS = 50
@@ -42,7 +36,7 @@ def complete_card(
 ) -> Card:
     """`rows` is a typed sample of the development rows, in their order.
 
-    `predictions` and `target` are calibrated held-out ones for those rows. `entity` and `time`
+    `predictions` and `target` are calibrated out-of-fold ones for those rows. `entity` and `time`
     name the columns that the split follows, in which new values are therefore expected.
     """
     generator = np.random.default_rng(SEED)
@@ -68,7 +62,7 @@ def complete_card(
     )
     return card.model_copy(
         update={
-            "reliance": measure_reliance(card, scorer, rows, generator),
+            "reliance": permutation_importance(card, scorer, rows, generator),
             "background": store_rows(background),
             "probes": record_probes(scorer, probes),
             "reference": reference,
@@ -77,7 +71,7 @@ def complete_card(
 
 
 def _column_references(
-    columns: Mapping[str, Column],
+    columns: Mapping[str, ColumnSpec],
     scorer: Scorer,
     rows: pa.Table,
     entity: str | None,
@@ -85,14 +79,14 @@ def _column_references(
 ) -> dict[str, ColumnReference]:
     counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
     rarest_known = _rarest_known(columns, scorer, counts)
-    clocks = clock_columns(columns, rows, time)
+    time_proxies = find_time_proxies(columns, rows, time)
     references = {}
     for name, column in columns.items():
-        if column.type != "category":
-            references[name] = _magnitude_reference(rows, name, column, name in clocks)
+        if name not in counts:
+            references[name] = _magnitude_reference(rows, name, column, name in time_proxies)
             continue
         missing = counts[name].pop("", 0)
-        if name == entity or name in clocks:
+        if name == entity or name in time_proxies:
             references[name] = ColumnReference(missing=missing, unknown=len(rows) - missing)
             continue
         levels = sorted(folded(counts[name], column).items(), key=lambda item: -item[1])
@@ -105,24 +99,20 @@ def _column_references(
 
 
 def _magnitude_reference(
-    rows: pa.Table, name: str, column: Column, moves_on: bool
+    rows: pa.Table, name: str, column: ColumnSpec, is_time_proxy: bool
 ) -> ColumnReference:
-    centre = []
-    if column.type == "vector":
-        vectors = column_values(rows, name, column)
-        present = vectors[~np.isnan(vectors).any(axis=1)]
-        centre = (present.sum(axis=0, dtype=float) / max(len(present), 1)).tolist()
-    values = magnitudes(rows, name, column, centre)
+    centre = column.handler.centre(rows[name])
+    values = column.handler.magnitudes(rows[name], centre)
     return ColumnReference(
         missing=len(rows) - len(values),
-        histogram=histogram(values) if len(values) and not moves_on else None,
+        histogram=histogram(values) if len(values) and not is_time_proxy else None,
         typical=typical_size(values),
         centre=centre,
     )
 
 
 def _rarest_known(
-    columns: Mapping[str, Column], scorer: Scorer, counts: Mapping[str, Mapping[str, int]]
+    columns: Mapping[str, ColumnSpec], scorer: Scorer, counts: Mapping[str, Mapping[str, int]]
 ) -> dict[str, int]:
     """For each category, the count from which the model knows levels, found by asking it."""
     tried: dict[str, list[str]] = {}

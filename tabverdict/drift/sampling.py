@@ -10,7 +10,7 @@ import pyarrow as pa
 from tabverdict.errors import InputError
 from tabverdict.runtime.card import Card
 from tabverdict.runtime.feeds import TEXTS, input_layout
-from tabverdict.table.faults import Fault, merged
+from tabverdict.table.cell_errors import CellError, merged
 from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.names import folded, raw_names
 from tabverdict.table.raw import Batch
@@ -33,7 +33,7 @@ class Sample:
     absent: list[str]
     """Columns that the model needs and the table lacks. They are read as missing."""
     unused: list[str]
-    faults: list[Fault]
+    errors: list[CellError]
 
 
 class Reservoir:
@@ -73,17 +73,17 @@ def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
     if has_labels := folded(target.column) in offered:
         columns[target.column] = card.target_column
     # With none of the columns this is the wrong table, and asking for them all says so.
-    names = (present or needed) + [target.column] * has_labels
+    names = (present or needed) + ([target.column] if has_labels else [])
 
     layout = input_layout(card.columns)
     size = MOST_ROWS_WITH_TEXT if TEXTS in layout else MOST_ROWS
     size = min(size, MOST_CELLS // sum(map(len, layout.values())))
     everything, labelled = Reservoir(size), Reservoir(size)
-    rows, faults = 0, list[Fault]()
+    rows, errors = 0, list[CellError]()
     batches = _filled(raw_batches(source, names, path), absent)
     for batch in read_batches(batches, columns, options, target):
         rows += len(batch.typed)
-        faults = merged(faults + batch.faults)
+        errors = merged(errors + batch.errors)
         everything.add(batch.typed)
         if has_labels:
             labelled.add(batch.typed.filter(~np.isnan(batch.typed[target.column].to_numpy())))
@@ -96,7 +96,7 @@ def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
         labelled=labelled.table() if labelled else None,
         absent=absent,
         unused=[name for name in source.names if folded(name) not in used],
-        faults=faults,
+        errors=errors,
     )
 
 

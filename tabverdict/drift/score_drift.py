@@ -7,8 +7,8 @@ import numpy as np
 from tabverdict.arrays import Floats
 from tabverdict.drift.distributions import bin_counts
 from tabverdict.drift.findings import Action, Alert, Change, PerformanceDrift, ScoreDrift
-from tabverdict.drift.limits import SCORE_TOLERANCE, ShareTest, critical_value
 from tabverdict.drift.performance import measure_performance
+from tabverdict.drift.significance import SCORE_TOLERANCE, ShareTest, critical_value
 from tabverdict.runtime.reference import Moments, Reference, ScoreReference
 from tabverdict.task import Task
 
@@ -35,9 +35,10 @@ def compare_scores(
     drift, moved = max(drifts, key=lambda result: (result[1], result[0].distance.value))
     message = (
         f"The scores have moved: {drift.name} averages {drift.mean.now:.4g}, "
-        f"against {drift.mean.recorded:.4g} on held-out rows."
+        f"against {drift.mean.recorded:.4g} on out-of-fold rows."
     )
-    return drift, [Alert(code="score", column=None, message=message, action="retrain")] * moved
+    alert = Alert(code="score", column=None, message=message, action="retrain")
+    return drift, [alert] if moved else []
 
 
 def _compare_score(
@@ -100,10 +101,10 @@ def compare_performance(
     tolerance = max(LOSS_TOLERANCE * was.loss.mean, LOSS_FLOOR * max(deviations))
     if excess(was.loss, now.loss, tolerance) > 0:
         loss = "Mean absolute error" if task.kind == "regression" else "Log loss"
-        message = f"{loss} is {now.loss.mean:.4g}, against {was.loss.mean:.4g} on held-out rows."
+        message = f"{loss} is {now.loss.mean:.4g}, against {was.loss.mean:.4g} on out-of-fold rows."
         alerts.append(Alert(code="loss", column=None, message=message, action=action))
     if not calibrated:
-        message = "Predictions are now too extreme or too timid for their labels."
+        message = "Predictions are now over- or underconfident for their labels."
         if biases[worst] > 0:
             subject = f" for {task.classes[worst]!r}" if task.kind == "multiclass" else ""
             gap = now.bias[worst].mean

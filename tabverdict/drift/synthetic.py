@@ -9,8 +9,15 @@ import pyarrow as pa
 
 from tabverdict.arrays import Array
 from tabverdict.drift.distributions import level_counts
-from tabverdict.runtime.feeds import TEXTS, Feeds, column_values, feed_dtype, input_layout
-from tabverdict.table.schema import Column
+from tabverdict.runtime.feeds import (
+    CATEGORIES,
+    TEXTS,
+    Feeds,
+    column_values,
+    feed_dtype,
+    input_layout,
+)
+from tabverdict.table.schema import ColumnSpec
 
 MIN_COUNT = 5
 """A level or a word that fewer rows hold could point to a person, and is never stored."""
@@ -24,13 +31,13 @@ TEXT_COST = 4
 FEWEST_ROWS, MOST_ROWS = 4, 32
 
 
-def scoring_cost(columns: Mapping[str, Column]) -> int:
+def scoring_cost(columns: Mapping[str, ColumnSpec]) -> int:
     """The rough price, in plain rows, of scoring one row again for each of its columns."""
     return len(columns) * (TEXT_COST if TEXTS in input_layout(columns) else 1)
 
 
 def synthetic_rows(
-    table: pa.Table, columns: Mapping[str, Column], generator: np.random.Generator
+    table: pa.Table, columns: Mapping[str, ColumnSpec], generator: np.random.Generator
 ) -> Feeds:
     """A Latin hypercube: evenly spaced quantiles of each column, shuffled column by column.
 
@@ -40,10 +47,10 @@ def synthetic_rows(
     count = min(max(2 * pairs, FEWEST_ROWS), MOST_ROWS)
     picks = ((np.arange(count) + 0.5) / count * len(table)).astype(np.intp)
 
-    def block(name: str) -> Array:
-        if columns[name].type == "category":
+    def block(feed: str, name: str) -> Array:
+        if feed == CATEGORIES:
             return _levels(level_counts(table, name), picks)
-        if columns[name].type == "text":
+        if feed == TEXTS:
             sample = column_values(table.slice(0, TEXTS_READ), name, columns[name])
             return _texts(sample[:, 0].tolist(), count, generator)
         values = np.sort(column_values(table, name, columns[name]), axis=0)[picks]
@@ -54,7 +61,7 @@ def synthetic_rows(
 
     return {
         feed: np.concatenate(
-            [generator.permutation(block(name)) for name in dict.fromkeys(names)],
+            [generator.permutation(block(feed, name)) for name in dict.fromkeys(names)],
             axis=1,
             dtype=feed_dtype(feed),
         )

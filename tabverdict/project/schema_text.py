@@ -3,7 +3,7 @@
 import json
 import re
 
-from tabverdict.table.schema import Schema
+from tabverdict.table.schema import Column, Schema
 
 _BARE = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
 _YAML_WORDS = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
@@ -57,8 +57,7 @@ def schema_text(schema: Schema) -> str:
         for key, value in schema.model_dump(exclude={"columns"}).items()
     }
     fields["columns"] = "\n".join(
-        f"  {_flow(name)}: {_flow(column.model_dump(exclude_defaults=True))}"
-        for name, column in schema.columns.items()
+        f"  {_flow(name)}: {_flow(_column_keys(column))}" for name, column in schema.columns.items()
     )
     return _TEMPLATE.format(**fields)
 
@@ -75,3 +74,8 @@ def _flow(value: object) -> str:
         return str(int(value))
     text = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
+def _column_keys(column: Column) -> dict[str, object]:
+    keys = column.model_dump(exclude_defaults=True)
+    return {key: keys[key] for key in ("type", "role", "available") if key in keys} | keys

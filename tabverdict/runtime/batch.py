@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
-from tabverdict.runtime.novelty import mostly_unknown
 from tabverdict.runtime.output import check_output, write_tables
-from tabverdict.table.faults import setting_remedy, summary
-from tabverdict.table.load import open_table, raw_batches, settled_batches
+from tabverdict.runtime.unknown_categories import mostly_unknown
+from tabverdict.table.cell_errors import setting_remedy, summary
+from tabverdict.table.load import open_table, raw_batches, with_conventions
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
 from tabverdict.table.parsing.coerce import read_cells
@@ -39,18 +39,18 @@ class BatchScorer:
         return list(dict.fromkeys([*raw_names(self.model.card.columns), *self.keep]))
 
     def score(self, batch: Batch, options: ReadOptions, source: object) -> pa.Table:
-        typed, faults = read_cells(batch.cells, batch.rows, self.model.card.columns, options)
-        if faults:
+        typed, errors = read_cells(batch.cells, batch.rows, self.model.card.columns, options)
+        if errors:
             raise InputError(
-                summary(source, faults, setting_remedy(faults) or "Mend or empty those cells.")
+                summary(source, errors, setting_remedy(errors) or "Fix or empty those cells.")
             )
         predictions = self.model.predict_typed(typed, self.explain)
         kept = {name: batch.cells[name] for name in self.keep}
         return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))
 
 
-Elsewhere = Callable[[BatchScorer, Source, ReadOptions], Iterator[pa.Table]]
-"""Scores a whole table on other machines, by the conventions that its first batch settled."""
+RemoteScorer = Callable[[BatchScorer, Source, ReadOptions], Iterator[pa.Table]]
+"""Scores a whole table on other machines, by the conventions detected in its first batch."""
 
 
 def predict_file(
@@ -60,7 +60,7 @@ def predict_file(
     keep: Sequence[str] = (),
     explain: int = 0,
     settings: Sequence[str] = (),
-    elsewhere: Elsewhere | None = None,
+    remote: RemoteScorer | None = None,
 ) -> None:
     check_output(out, table)
     scorer = BatchScorer(Model.open(model), keep, explain)
@@ -68,30 +68,30 @@ def predict_file(
     options = read_options(card.read, settings)
     source = open_table(table, options, scorer.names, card.target.column)
     batches = raw_batches(source, scorer.names, table)
-    skipped, strange = 0, None
+    skipped, unseen = 0, None
 
     def outputs() -> Iterator[pa.Table]:
-        nonlocal skipped, strange
+        nonlocal skipped, unseen
         batch = None
-        for batch, settled in settled_batches(batches, card.columns, options):
-            if strange is None:
-                strange = mostly_unknown(scorer.model, batch, settled)
-            if elsewhere:
-                yield from elsewhere(scorer, source, settled)
+        for batch, detected in with_conventions(batches, card.columns, options):
+            if unseen is None:
+                unseen = mostly_unknown(scorer.model, batch, detected)
+            if remote:
+                yield from remote(scorer, source, detected)
                 return
             skipped += batch.skipped
-            scored = scorer.score(batch, settled, table)
+            scored = scorer.score(batch, detected, table)
             yield scored if source.has_types else _with_text(scored, keep)
         if batch is None:
             nothing = pa.table(dict.fromkeys(scorer.names, pa.array([], pa.string())))
             yield scorer.score(Batch(nothing, np.arange(0)), options, table)
 
     rows = write_tables(out, outputs())
-    note = f" Skipped {skipped:,} lines without data (empty, header or totals)." * bool(skipped)
+    note = f" Skipped {skipped:,} lines without data (empty, header or totals)." if skipped else ""
     print(f"Wrote {rows:,} rows to {out}.{note}", file=sys.stderr)
-    if strange:
+    if unseen:
         print(
-            f"Warning: the model has never seen most values of {', '.join(map(repr, strange))}. "
+            f"Warning: the model has never seen most values of {', '.join(map(repr, unseen))}. "
             "If they are spelt otherwise than in training, these scores are off: "
             "`tabverdict drift` shows more.",
             file=sys.stderr,

@@ -10,15 +10,19 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
     tree_features   [rows, n]        the matrix that LightGBM's model text reads; tree models only
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from tabverdict.io.documents import Document
 from tabverdict.runtime.reference import Reference
-from tabverdict.table.schema import Column, ReadOptions, Target
+from tabverdict.table.schema import ColumnSpec, ReadOptions, Target
 
-FORMAT = 1
+FORMAT = 2
 CARD_KEY = "tabverdict"
 LIGHTGBM_KEY = "lightgbm"
+_DROPPED_IN_FORMAT_2 = (
+    *("role", "available", "required", "unique", "min", "max", "allowed"),
+    *("segment", "monotone", "encoding", "waive"),
+)
 
 StoredRows = dict[str, list[list[float | str | None]]]
 """Rows by graph input, with None for NaN."""
@@ -32,13 +36,13 @@ class Probes(Document):
 
 
 class Card(Document):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     name: str
     target: Target
-    target_column: Column
+    target_column: ColumnSpec
     """How labels are written, for reading those of new rows."""
     read: ReadOptions
-    columns: dict[str, Column]
+    columns: dict[str, ColumnSpec]
     """The model's inputs."""
     threshold: float | None = None
     """A binary model decides for the positive label at or above this probability."""
@@ -50,8 +54,17 @@ class Card(Document):
     """For each column of `tree_features`, the raw columns that it derives from."""
     provenance: dict[str, str] = {}
     reliance: dict[str, float] = {}
-    """Each input's share, summing to one, in how far predictions move when it is shuffled."""
+    """Each input's permutation importance, as shares that sum to one."""
     background: StoredRows = {}
     """Synthetic rows that follow each column's distribution. Shapley values start from them."""
     probes: Probes | None = None
     reference: Reference | None = None
+
+
+def migrate(content: dict[str, Any]) -> None:
+    """Bring a stored card to the present format. Format 1 held the schema's columns whole."""
+    if content["format"] == 1:
+        for column in [content["target_column"], *content["columns"].values()]:
+            for key in _DROPPED_IN_FORMAT_2:
+                column.pop(key, None)
+        content["format"] = 2

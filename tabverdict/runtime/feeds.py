@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Array
-from tabverdict.table.schema import Column
+from tabverdict.table.column_types import CATEGORIES as CATEGORIES
+from tabverdict.table.column_types import MAX_TEXT_LENGTH as MAX_TEXT_LENGTH
+from tabverdict.table.column_types import NUMBERS as NUMBERS
+from tabverdict.table.column_types import TEXTS as TEXTS
+from tabverdict.table.schema import ColumnSpec
 
-NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
-
-MAX_TEXT_LENGTH = 2_000
-"""Characters of a text that a model reads. The tokenizer pads every row to the longest."""
 CHUNK_ROWS = 512
 CHUNK_ROWS_WITH_TEXT = 128
 CHUNK_CELLS = 262_144
@@ -20,15 +20,14 @@ Feeds = dict[str, Array]
 """`numbers` as float64, `categories` and `texts` as objects, each [rows, positions]."""
 
 
-def input_layout(columns: Mapping[str, Column]) -> dict[str, list[str]]:
+def input_layout(columns: Mapping[str, ColumnSpec]) -> dict[str, list[str]]:
     """For each input that the graph has, the column behind each position.
 
     A vector takes one position for each of its elements.
     """
     layout: dict[str, list[str]] = {}
     for name, column in columns.items():
-        feed = {"category": CATEGORIES, "text": TEXTS}.get(column.type, NUMBERS)
-        layout.setdefault(feed, []).extend([name] * (column.size or 1))
+        layout.setdefault(column.handler.feed, []).extend([name] * (column.size or 1))
     return layout
 
 
@@ -36,7 +35,7 @@ def feed_dtype(feed: str) -> np.dtype[np.generic]:
     return np.dtype(float if feed == NUMBERS else object)
 
 
-def chunk_rows(columns: Mapping[str, Column]) -> int:
+def chunk_rows(columns: Mapping[str, ColumnSpec]) -> int:
     """How many rows to give a graph at once, so that its intermediate values stay small."""
     layout = input_layout(columns)
     positions = sum(map(len, layout.values()))
@@ -44,25 +43,12 @@ def chunk_rows(columns: Mapping[str, Column]) -> int:
     return max(1, min(most, CHUNK_CELLS // positions))
 
 
-def column_values(table: pa.Table, name: str, column: Column) -> Array:
-    """One column of a typed table as a model reads it, [rows, positions].
-
-    DLPack stands in for `to_numpy`, which would spend half a second on importing pandas.
-    """
-    values = table[name].combine_chunks()
-    if column.type == "category":
-        # One Python string for each level, not for each cell.
-        encoded = values.dictionary_encode()
-        levels = np.array(encoded.dictionary.to_pylist(), object)
-        return levels[np.from_dlpack(encoded.indices).astype(np.intp)][:, None]
-    if column.type == "text":
-        return np.array([text[:MAX_TEXT_LENGTH] for text in values.to_pylist()], object)[:, None]
-    if column.type == "vector":
-        values = values.flatten()
-    return np.from_dlpack(values).reshape(len(table), column.size or 1)
+def column_values(table: pa.Table, name: str, column: ColumnSpec) -> Array:
+    """One column of a typed table as a model reads it, [rows, positions]."""
+    return column.handler.model_input(table[name])
 
 
-def pack(table: pa.Table, columns: Mapping[str, Column]) -> Feeds:
+def pack(table: pa.Table, columns: Mapping[str, ColumnSpec]) -> Feeds:
     return {
         feed: np.concatenate(
             [column_values(table, name, columns[name]) for name in dict.fromkeys(names)],
@@ -73,7 +59,7 @@ def pack(table: pa.Table, columns: Mapping[str, Column]) -> Feeds:
     }
 
 
-def blank_rows(columns: Mapping[str, Column], count: int) -> Feeds:
+def blank_rows(columns: Mapping[str, ColumnSpec], count: int) -> Feeds:
     return {
         feed: np.full((count, len(names)), np.nan if feed == NUMBERS else "", feed_dtype(feed))
         for feed, names in input_layout(columns).items()

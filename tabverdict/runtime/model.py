@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from tabverdict.arrays import Array, Bools, Ints
@@ -20,9 +21,6 @@ from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
 from tabverdict.runtime.session import Scorer, joined
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -42,12 +40,7 @@ class Model:
         self.rows = RowReader(card.columns, card.read)
         self._lightgbm_text = lightgbm_text
         self._threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
-        if self.task.kind == "regression":
-            self._outputs = ["prediction", "interval"]
-            self._names = ["prediction", "prediction_low", "prediction_high"]
-        else:
-            self._outputs = ["probabilities"]
-            self._names = ["prediction", *(f"probability_{label}" for label in self.task.classes)]
+        self._outputs, self._names = list(self.task.outputs), self.task.prediction_columns
 
     @classmethod
     def open(cls, path: str | PathLike[str], *, threads: int = 0) -> Model:
@@ -56,8 +49,6 @@ class Model:
 
     def predict(self, frame: pd.DataFrame, explain: int = 0) -> pd.DataFrame:
         """One row of prediction columns for each row of `frame`, under the same index."""
-        import pandas as pd
-
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
                 f"predict takes a pandas DataFrame, not a {type(frame).__name__}. "

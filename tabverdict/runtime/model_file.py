@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 from onnxruntime.capi import onnxruntime_pybind11_state as engine
+from pydantic import ValidationError
 
 from tabverdict.errors import InputError
-from tabverdict.runtime.card import CARD_KEY, FORMAT, Card
+from tabverdict.runtime.card import CARD_KEY, FORMAT, Card, migrate
 from tabverdict.runtime.integrity import is_intact, passes_probes
 from tabverdict.runtime.session import Scorer, open_session
 
@@ -55,10 +56,27 @@ def _read_card(path: Path, metadata: dict[str, str]) -> Card:
     if CARD_KEY not in metadata:
         raise InputError(f"{path} is an ONNX file, but not one that tabverdict wrote.")
     content = json.loads(metadata[CARD_KEY])
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{path} has format {version}, and this tabverdict reads format {FORMAT}. "
-            "Upgrade tabverdict."
-        )
-    return Card.model_validate(content)
+    newer = f"{path} was written by a newer tabverdict"
+    try:
+        if (version := content["format"]) > FORMAT:
+            raise InputError(
+                f"{newer}: it has format {version}, and this one reads up to format {FORMAT}. "
+                "Upgrade tabverdict."
+            )
+        migrate(content)
+        return Card.model_validate(content)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError("The card has no known shape.") from error
+    except ValidationError as error:
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            if problem["type"] in ("extra_forbidden", "literal_error"):
+                raise InputError(
+                    f"{newer}: this one cannot read its {key!r}. Upgrade tabverdict."
+                ) from None
+            if key.endswith(".zone") and problem["type"] == "value_error":
+                raise InputError(
+                    f"{path} uses the time zone {problem['input']!r}, which this machine does not "
+                    "have. Run `pip install --upgrade tzdata`."
+                ) from None
+        raise

@@ -33,7 +33,7 @@ from tabverdict.training.ray.remote_call import remote_call
 def predict_file(model: Path, table: Path, **options: Any) -> None:
     connect()
     threads_for(1, 1)
-    batch.predict_file(model, table, **options, elsewhere=partial(_score_files, model, table))
+    batch.predict_file(model, table, **options, remote=partial(_score_files, model, table))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _FileScorer:
     stored_names: list[str]
 
     def score(self, file: Path, constants: dict[str, str | None], done: int) -> Iterator[pa.Table]:
-        """In the local engine's batches, so that a fault reads the same."""
+        """In the local engine's batches, so that an error reads the same."""
         scorer = BatchScorer(_opened(self.model), self.keep, self.explain)
         for cells in file_tables(file, self.stored_names, constants):
             rows = np.arange(done + 1, done + len(cells) + 1)
@@ -93,7 +93,7 @@ def _score_files(
 def _outcomes(item: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
     """Tables travel as bytes, since Ray Data would unify the types of --keep columns.
 
-    A fault travels in line with them, so the first in the table is the one reported.
+    A error travels in line with them, so the first in the table is the one reported.
     """
     try:
         for scored in pickle.loads(item["work"])():

@@ -31,7 +31,7 @@ class Moments(Document):
 
 
 class Performance(Document):
-    """How held-out predictions met their labels. Lists have an entry for each output."""
+    """How out-of-fold predictions met their labels. Lists have an entry for each output."""
 
     metrics: dict[str, float | None]
     discrimination: float

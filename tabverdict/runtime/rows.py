@@ -1,33 +1,40 @@
 """Read single rows, given as mappings, into a graph's inputs without building a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from tabverdict.errors import InputError, suggest
-from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, Feeds, feed_dtype, input_layout
+from tabverdict.runtime.feeds import Feeds, feed_dtype, input_layout
+from tabverdict.table.cell_errors import Unreadable, shown
+from tabverdict.table.column_types import Reader
 from tabverdict.table.names import folded, locate, raw_names
-from tabverdict.table.parsing.cells import cell_reader
-from tabverdict.table.schema import Column, ReadOptions
+from tabverdict.table.parsing.spelling import spell
+from tabverdict.table.schema import ColumnSpec, ReadOptions
 
 Row = Mapping[str, object]
 Cells = list[list[Any]]
 """One row's typed values, by graph input."""
-Step = Callable[[Any], Any]
 
 
 class RowReader:
-    def __init__(self, columns: Mapping[str, Column], options: ReadOptions) -> None:
+    def __init__(self, columns: Mapping[str, ColumnSpec], options: ReadOptions) -> None:
         layout = input_layout(columns)
         self._names = raw_names(columns)
         self._dtypes = {feed: feed_dtype(feed) for feed in layout}
         self._readers = [
-            [_reader(name, columns[name], options) for name in dict.fromkeys(names)]
+            [
+                (
+                    itemgetter(*(columns[name].parts or [name])),
+                    cell_reader(name, columns[name], options),
+                )
+                for name in dict.fromkeys(names)
+            ]
             for names in layout.values()
         ]
-        self._has_vectors = any(column.type == "vector" for column in columns.values())
+        self._has_vectors = any(column.size for column in columns.values())
 
     def read(self, row: Row) -> Cells:
         try:
@@ -67,8 +74,14 @@ class RowReader:
         return feeds
 
 
-def _reader(name: str, column: Column, options: ReadOptions) -> tuple[Step, Step]:
-    """How to pick the column's cell from a row, and how to type it."""
-    pick = itemgetter(*(column.parts or [name]))
-    read: Step = cell_reader(name, column, options)
-    return pick, (lambda cell: read(cell)[:MAX_TEXT_LENGTH]) if column.type == "text" else read
+def cell_reader(name: str, column: ColumnSpec, options: ReadOptions) -> Reader:
+    """From one raw cell to the graph's input, or an InputError that names the column."""
+    read = column.handler.input_reader(options)
+
+    def read_named(cell: object) -> Any:
+        try:
+            return read(cell)
+        except Unreadable as problem:
+            raise InputError(f"column {name!r} holds {shown(spell(cell))}: {problem}") from None
+
+    return read_named

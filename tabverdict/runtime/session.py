@@ -11,7 +11,7 @@ import pyarrow as pa
 from tabverdict.arrays import Array
 from tabverdict.cores import usable_cores
 from tabverdict.runtime.feeds import Feeds, chunk_rows, chunks, pack, row_count
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import ColumnSpec
 
 CHUNKS_PACKED_AT_ONCE = 16
 
@@ -34,7 +34,7 @@ class Scorer:
     """
 
     def __init__(
-        self, session: onnxruntime.InferenceSession, columns: Mapping[str, Column], threads: int
+        self, session: onnxruntime.InferenceSession, columns: Mapping[str, ColumnSpec], threads: int
     ) -> None:
         self.session = session
         self.threads = threads or usable_cores()

@@ -1,20 +1,13 @@
 """The OpenAPI document, generated from a model's schema."""
 
-from datetime import UTC, datetime
-from typing import Any
-from zoneinfo import ZoneInfo
-
 from tabverdict.runtime.card import Card
 from tabverdict.runtime.feeds import input_layout
 from tabverdict.runtime.model import Model
 from tabverdict.server import answers
 from tabverdict.server.versions import Version
-from tabverdict.table.schema import Column
-
-Json = dict[str, Any]
+from tabverdict.table.column_types import Json
 
 NUMBER, TEXT = {"type": "number"}, {"type": "string"}
-FLOAT32 = NUMBER | {"minimum": -3.4e38, "maximum": 3.4e38}
 REFUSALS = {
     "400": f"Not JSON, nested over {answers.MAX_DEPTH} levels deep, or a bad `explain`.",
     "401": "The bearer token is missing or wrong.",
@@ -68,25 +61,14 @@ def example_row(card: Card) -> Json:
             row.setdefault(name, []).append(next((x for x in values if x not in (None, "")), None))
     example: Json = {}
     for name, column in card.columns.items():
-        example |= _spelt(name, column, row.get(name, [None]))
+        example |= column.handler.raw_cells(name, row.get(name, [None]))
     return example
-
-
-def _spelt(name: str, column: Column, values: list[Any]) -> Json:
-    """A typed value as the raw cells that give it."""
-    if values[0] is None:
-        return dict.fromkeys(column.parts or [name])
-    if column.type == "time":
-        time = datetime.fromtimestamp(values[0], ZoneInfo(column.zone) if column.zone else UTC)
-        parts = dict(zip(column.parts or [], time.timetuple(), strict=False))
-        return parts or {name: time.isoformat()}
-    return {name: {"vector": values, "boolean": bool(values[0])}.get(column.type, values[0])}
 
 
 def _row(card: Card) -> Json:
     part = {"type": ["integer", "string", "null"], "description": "part of a date"}
     parts = {name: part for column in card.columns.values() for name in column.parts or []}
-    cells = {name: _cell(column) for name, column in card.columns.items() if not column.parts}
+    cells = {name: x.handler.json_schema() for name, x in card.columns.items() if not x.parts}
     return _object(parts | cells)
 
 
@@ -112,19 +94,6 @@ def _predict(card: Card) -> Json:
         }
         | {status: _response(meaning, _ref("Error")) for status, meaning in REFUSALS.items()},
     }
-
-
-def _cell(column: Column) -> Json:
-    size = {"minItems": column.size, "maxItems": column.size}
-    kinds: dict[str, Json] = {
-        "number": {"type": ["number", "null"]},
-        "boolean": {"type": ["boolean", "null"]},
-        "category": {"type": ["string", "null"]},
-        "text": {"type": ["string", "null"]},
-        "time": {"type": ["string", "null"], "format": "date-time"},
-        "vector": {"type": ["array", "null"], "items": FLOAT32} | size,
-    }
-    return kinds[column.type] | {"description": column.type}
 
 
 def _prediction(model: Model) -> Json:

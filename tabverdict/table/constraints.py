@@ -1,6 +1,7 @@
-"""Hold a typed table to the constraints that its schema declares, with pandera."""
+"""Check a typed table with one pandera schema: types, labels, weights and declared constraints."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,57 +10,65 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
-from tabverdict.table.faults import EXAMPLES_SHOWN, Fault, shown
-from tabverdict.table.parsing.cells import value_reader
+from tabverdict.table.cell_errors import EXAMPLES_SHOWN, CellError, shown
 from tabverdict.table.parsing.spelling import spell
-from tabverdict.table.schema import Column, ReadOptions
+from tabverdict.table.schema import Column, ReadOptions, Target
+
+# Without a limit, pandera keeps a copy of every cell that fails.
+_check = partial(pandera.Check, n_failure_cases=EXAMPLES_SHOWN)
 
 
-def violations(typed: pa.Table, rows: Ints, columns: Mapping[str, Column]) -> list[Fault]:
-    """One column at a time, since pandera copies every cell that fails."""
-    faults = []
+def violations(
+    typed: pa.Table,
+    rows: Ints,
+    columns: Mapping[str, Column],
+    target: Target,
+    unreadable: Collection[str],
+) -> list[CellError]:
+    """`unreadable` columns have cells that are missing now, and are reported already."""
+    rules, cells = {}, {}
     for name, column in columns.items():
-        values = _series(typed[name], column)
-        try:
-            _series_schema(column).validate(values, lazy=True, inplace=True)
-        except pandera.errors.SchemaErrors as errors:
-            for error in errors.schema_errors:
-                check = error.check if isinstance(error.check, str) else error.check.error
-                failed = np.sort(error.failure_cases["index"].to_numpy(np.int64))
-                examples = tuple(
-                    (int(rows[i]), "" if pd.isna(values[i]) else shown(spell(values[i])))
-                    for i in failed[:EXAMPLES_SHOWN]
-                )
-                problem = "empty, but it is required" if check == "not_nullable" else check
-                faults.append(Fault(name, problem, len(failed), examples))
-    return faults
+        if name == target.column and target.labels:  # The typed table holds the label's index.
+            column = Column(type="number", required=True, min=0, max=len(target.labels) - 1)
+        elif column.role == "weight":
+            column = column.model_copy(update={"required": True, "min": max(column.min or 0, 0)})
+        handler, values = column.handler, typed[name]
+        if checks := list(_checks(column, column.required and name not in unreadable)):
+            values = pc.if_else(handler.is_missing(values), None, values)
+        rules[name] = pandera.Column(pd.ArrowDtype(handler.arrow_type), checks, nullable=True)
+        cells[name] = pd.arrays.ArrowExtensionArray(values)  # It shares Arrow's memory.
+    frame = pd.DataFrame(cells, copy=False)
+    try:
+        pandera.DataFrameSchema(rules).validate(frame, lazy=True, inplace=True)
+    except pandera.errors.SchemaErrors as failure:
+        return [_summarised(error, frame, rows) for error in failure.schema_errors]
+    return []
 
 
-def _series(cells: pa.ChunkedArray, column: Column) -> pd.Series:
-    if column.type == "vector":
-        cells = pc.list_element(cells, 0)
-    elif column.type in ("category", "text"):
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    return cells.to_pandas()
-
-
-def _series_schema(column: Column) -> pandera.SeriesSchema:
-    checks = []
-    if column.min is not None:
-        checks.append(pandera.Check.ge(column.min, error=f"below its min, {spell(column.min)}"))
-    if column.max is not None:
-        checks.append(pandera.Check.le(column.max, error=f"above its max, {spell(column.max)}"))
+def _checks(column: Column, required: bool) -> Iterator[pandera.Check]:
+    if required:
+        yield _check(pd.Series.notna, ignore_na=False, error="empty, but it is required")
+    if (low := column.min) is not None:
+        yield _check(lambda values: values >= low, error=f"below its min, {spell(low)}")
+    if (high := column.max) is not None:
+        yield _check(lambda values: values <= high, error=f"above its max, {spell(high)}")
     if column.allowed is not None:
-        read = value_reader(column, ReadOptions())
-        fold: Callable[[pd.Series], pd.Series] = (
-            (lambda values: values) if column.keep_case else (lambda values: values.str.lower())
-        )
+
+        def fold(values: pd.Series) -> pd.Series:
+            return values if column.keep_case else values.str.lower()
+
+        read = column.handler.reader(ReadOptions())
         allowed = fold(pd.Series([read(value) for value in column.allowed], dtype="str"))
-        checks.append(
-            pandera.Check(lambda values: fold(values).isin(allowed), error="not an allowed value")
-        )
+        yield _check(lambda values: fold(values).isin(allowed), error="not an allowed value")
     if column.unique:
-        checks.append(
-            pandera.Check(lambda values: ~values.duplicated(), error="repeats, but it is unique")
-        )
-    return pandera.SeriesSchema(checks=checks, nullable=not column.required)
+        yield _check(lambda values: ~values.duplicated(), error="repeats, but it is unique")
+
+
+def _summarised(error: pandera.errors.SchemaError, frame: pd.DataFrame, rows: Ints) -> CellError:
+    name, passed = error.schema.name, error.check_output
+    if not isinstance(passed, pd.Series):  # A wrong dtype is the reader's bug, not the user's.
+        raise error
+    failed = passed.index[~passed.to_numpy(np.bool_)]
+    texts = {i: spell(frame[name][i]) for i in failed[:EXAMPLES_SHOWN]}
+    examples = tuple((int(rows[i]), text and shown(text)) for i, text in texts.items())
+    return CellError(name, error.check.error, len(failed), examples)

@@ -7,17 +7,16 @@ from pathlib import Path
 import pyarrow as pa
 
 from tabverdict.errors import InputError
-from tabverdict.table.faults import Fault, summary
+from tabverdict.table.cell_errors import CellError, summary
 from tabverdict.table.formats.delimited import open_delimited
 from tabverdict.table.formats.json_lines import open_json_lines
 from tabverdict.table.formats.parquet_files import open_parquet
 from tabverdict.table.formats.text import is_gzipped
-from tabverdict.table.limits import MAX_COLUMNS
 from tabverdict.table.names import clean_name, locate, raw_names
 from tabverdict.table.parsing.coerce import read_cells
-from tabverdict.table.parsing.conventions import settle
+from tabverdict.table.parsing.conventions import detect_conventions
 from tabverdict.table.raw import Batch, Source
-from tabverdict.table.schema import Column, ReadOptions, Target
+from tabverdict.table.schema import MAX_COLUMNS, ColumnSpec, ReadOptions, Target
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -29,7 +28,7 @@ _UNSUPPORTED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".feather", ".pkl"
 class TypedBatch:
     raw: Batch
     typed: pa.Table
-    faults: list[Fault]
+    errors: list[CellError]
 
 
 def open_table(
@@ -65,28 +64,31 @@ def raw_batches(source: Source, names: Iterable[str], path: Path) -> Iterator[Ba
     )
 
 
-def settled_batches(
-    batches: Iterable[Batch], columns: Mapping[str, Column], options: ReadOptions
+def with_conventions(
+    batches: Iterable[Batch], columns: Mapping[str, ColumnSpec], options: ReadOptions
 ) -> Iterator[tuple[Batch, ReadOptions]]:
     """Each batch, with the conventions that the first one shows the table to follow."""
     for number, batch in enumerate(batches):
         if number == 0:
-            options = settle(options, batch.cells, columns)
+            options = detect_conventions(options, batch.cells, columns)
         yield batch, options
 
 
 def read_batches(
     batches: Iterable[Batch],
-    columns: Mapping[str, Column],
+    columns: Mapping[str, ColumnSpec],
     options: ReadOptions,
     target: Target | None = None,
 ) -> Iterator[TypedBatch]:
-    for batch, settled in settled_batches(batches, columns, options):
-        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, settled, target))
+    for batch, detected in with_conventions(batches, columns, options):
+        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, detected, target))
 
 
 def typed_batches(
-    path: Path, columns: Mapping[str, Column], options: ReadOptions, target: Target | None = None
+    path: Path,
+    columns: Mapping[str, ColumnSpec],
+    options: ReadOptions,
+    target: Target | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows as typed tables, up to the first batch with an unreadable cell.
 
@@ -95,8 +97,8 @@ def typed_batches(
     names = raw_names(columns)
     batches = raw_batches(open_table(path, options, names), names, path)
     for batch in read_batches(batches, columns, options, target):
-        if batch.faults:
-            raise InputError(summary(path, batch.faults))
+        if batch.errors:
+            raise InputError(summary(path, batch.errors))
         yield batch.typed
 
 

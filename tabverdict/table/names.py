@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from tabverdict.errors import InputError, suggest
-from tabverdict.table.faults import shown
+from tabverdict.table.cell_errors import shown
 from tabverdict.table.parsing.numerals import with_mark
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import Column, ColumnSpec, Schema
 
 NAMES_SHOWN = 8
 
@@ -20,7 +20,7 @@ def folded(name: object) -> str:
     return clean_name(name).casefold()
 
 
-def raw_names(columns: Mapping[str, Column]) -> list[str]:
+def raw_names(columns: Mapping[str, ColumnSpec]) -> list[str]:
     """The columns that a table must have, to give these."""
     names = (raw for name, column in columns.items() for raw in column.parts or [name])
     return list(dict.fromkeys(names))
@@ -58,3 +58,19 @@ def _absence(absent: list[str], present: list[str], claimed: set[str], source: o
         if numbers or len(set(present)) < len(present) or not suggest(absent[0], others):
             message += " If it has no header row, give the names: --set read.names=a,b,c"
     return message
+
+
+def names_needed_in_test(
+    schema: Schema, present: Sequence[str]
+) -> tuple[dict[str, Column], list[str]]:
+    """The columns to read from a test table, which may lack those that nothing uses."""
+    known = set(map(folded, present))
+    features = schema.features
+    columns = {
+        name: column
+        for name, column in schema.columns.items()
+        if name in (*features, schema.time, schema.entity)
+        or column.role in ("target", "weight", "incumbent")
+        or folded(name) in known
+    }
+    return columns, raw_names(columns)

@@ -1,15 +1,4 @@
-"""data/schema.yaml: where the table lies, how to read it, and what each column is.
-
-A *typed table* is the Arrow table that results from applying a schema to a file:
-
-    number, boolean   float64, NaN when missing
-    time              float64 seconds since 1970 UTC, NaN when missing
-    category, text    string, "" when missing
-    vector            fixed-size list of float32, NaN when missing
-    the target        float64: the value, or the label's index in `Task.classes`
-
-It holds no Arrow nulls, and its columns carry the schema's names.
-"""
+"""data/schema.yaml: where the table lies, how to read it, and what each column is."""
 
 from collections.abc import Iterator
 from operator import attrgetter
@@ -21,10 +10,13 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tabverdict.errors import suggest
 from tabverdict.io.documents import Document, check, read_yaml
-from tabverdict.table.limits import MAX_CLASSES, MAX_COLUMNS, MAX_VECTOR_SIZE
+from tabverdict.table.column_types import COLUMN_TYPES, ColumnType, TypeName
 from tabverdict.task import Kind, Label, Task, make_task
 
-ColumnType = Literal["number", "boolean", "category", "time", "text", "vector"]
+MAX_COLUMNS = 10_000
+MAX_CLASSES = 1_000
+MAX_VECTOR_SIZE = 16_384
+
 Role = Literal["feature", "target", "id", "ignore", "weight", "incumbent"]
 
 
@@ -35,23 +27,7 @@ def _as_text(value: object) -> object:
 Text = Annotated[str, BeforeValidator(_as_text)]
 """A name or a cell's value, which YAML may have taken for a number or a date."""
 
-_KEY_TYPES: dict[str, tuple[ColumnType, ...]] = {
-    "min": ("number",),
-    "max": ("number",),
-    "unit": ("number",),
-    "allowed": ("category",),
-    "keep_case": ("category",),
-    "digits": ("category",),
-    "zone": ("time",),
-    "parts": ("time",),
-    "size": ("vector",),
-    "monotone": ("number", "boolean"),
-    "unique": ("number", "category", "time", "text"),
-    "encoding.scaling": ("number", "time", "vector"),
-    "encoding.bins": ("number", "time", "vector"),
-    "encoding.max_tokens": ("category", "text"),
-    "encoding.embedding": ("category",),
-}
+_TYPED_KEYS = dict.fromkeys(key for kind in COLUMN_TYPES.values() for key in kind.keys)
 
 
 class Files(Document):
@@ -125,20 +101,14 @@ class Encoding(Document):
     embedding: int | None = Field(default=None, ge=1, le=256)
 
 
-class Column(Document):
-    type: ColumnType
-    role: Role = "feature"
-    available: bool | None = None
-    """Is the value known at prediction time? None means that nobody has reviewed it."""
+class ColumnSpec(Document):
+    """How a column's cells are read. Model files store this, so a new key needs a new format."""
+
+    type: TypeName
     missing: list[Text] = []
     """Cell values that stand for missing."""
-    required: bool = False
-    unique: bool = False
-    min: float | None = None
-    max: float | None = None
     unit: str | None = None
     """Text such as $ or kg that may stand before or after a number."""
-    allowed: list[Text] | None = None
     digits: int | None = Field(default=None, ge=1, le=100)
     """The length of a code of digits, to which leading zeros are restored."""
     keep_case: bool = False
@@ -149,11 +119,6 @@ class Column(Document):
     """Year, month and perhaps day and hour columns from which this time is assembled."""
     size: int | None = Field(default=None, ge=1, le=MAX_VECTOR_SIZE)
     """The length of a vector."""
-    segment: bool = False
-    monotone: Literal["increasing", "decreasing"] | None = None
-    encoding: Encoding = Encoding()
-    waive: dict[str, str] = {}
-    """Audit codes that are accepted for this column, each with its reason."""
 
     @field_validator("zone")
     @classmethod
@@ -163,11 +128,34 @@ class Column(Document):
         except (KeyError, ValueError, OSError):
             raise ValueError("not an IANA time zone such as Europe/Berlin") from None
 
+    @property
+    def handler(self) -> ColumnType:
+        return COLUMN_TYPES[self.type](self)
+
+
+class Column(ColumnSpec):
+    """Adds what only validation and training need."""
+
+    role: Role = "feature"
+    available: bool | None = None
+    """Is the value known at prediction time? None means that nobody has reviewed it."""
+    required: bool = False
+    unique: bool = False
+    min: float | None = None
+    max: float | None = None
+    allowed: list[Text] | None = None
+    segment: bool = False
+    monotone: Literal["increasing", "decreasing"] | None = None
+    encoding: Encoding = Encoding()
+    waive: dict[str, str] = {}
+    """Audit codes that are accepted for this column, each with its reason."""
+
     @model_validator(mode="after")
     def _keys_fit_the_type(self) -> Self:
-        for key, types in _KEY_TYPES.items():
+        for key in _TYPED_KEYS:
             value = attrgetter(key)(self)
-            if self.type not in types and value is not None and value is not False:
+            if value is not None and value is not False and key not in self.handler.keys:
+                types = [name for name, kind in COLUMN_TYPES.items() if key in kind.keys]
                 raise ValueError(f"{key} is for type {' or '.join(types)}, not {self.type}")
         if self.type == "vector" and self.size is None:
             raise ValueError("a vector needs its size")
@@ -175,8 +163,6 @@ class Column(Document):
             raise ValueError("min is above max")
         if self.role in ("weight", "incumbent") and self.type not in ("number", "boolean"):
             raise ValueError(f"role {self.role} needs type number")
-        if self.segment and self.type in ("text", "vector"):
-            raise ValueError(f"type {self.type} cannot be a segment")
         if not all(reason.strip() for reason in self.waive.values()):
             raise ValueError("waive needs a reason for each code")
         return self

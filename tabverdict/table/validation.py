@@ -1,7 +1,7 @@
 """Read a whole table, hold it to its schema, and account for every row."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,19 +9,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabverdict.arrays import Ints
 from tabverdict.errors import InputError
-from tabverdict.table.counts import RowCounts
-from tabverdict.table.faults import Fault, shown, summary
+from tabverdict.io.documents import Document
+from tabverdict.table.cell_errors import shown, summary
+from tabverdict.table.constraints import violations
 from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.memory import require_room
-from tabverdict.table.names import folded, raw_names
+from tabverdict.table.names import folded, names_needed_in_test, raw_names
 from tabverdict.table.schema import Column, Schema
 
 _REMEDY = (
-    "Mend the cells, or change the column in data/schema.yaml: its `type`, its constraints, or "
+    "Fix the cells, or change the column in data/schema.yaml: its `type`, its constraints, or "
     "the values that it lists as `missing`."
 )
+
+
+class RowCounts(Document):
+    read: int
+    """`unlabelled` plus `used`."""
+    unlabelled: int
+    used: int
+    skipped: int
+    """Lines that are not rows of data: empty ones, repeated headers and totals."""
 
 
 @dataclass(frozen=True)
@@ -57,22 +66,6 @@ def validate(schema: Schema, folder: Path, memory: int) -> Validated:
     return Validated(table, test, counts, unlisted)
 
 
-def names_needed_in_test(
-    schema: Schema, present: Sequence[str]
-) -> tuple[dict[str, Column], list[str]]:
-    """The columns to read from a test table, which may lack those that nothing uses."""
-    known = set(map(folded, present))
-    features = schema.features
-    columns = {
-        name: column
-        for name, column in schema.columns.items()
-        if name in (*features, schema.time, schema.entity)
-        or column.role in ("target", "weight", "incumbent")
-        or folded(name) in known
-    }
-    return columns, raw_names(columns)
-
-
 def _read_valid(
     path: Path, schema: Schema, memory: int, is_test: bool
 ) -> tuple[pa.Table, int, int, Sequence[str]]:
@@ -82,7 +75,7 @@ def _read_valid(
     if is_test:
         columns, names = names_needed_in_test(schema, source.names)
     require_room(path, source.expected_rows or 0, schema, memory)
-    tables, numbers, faults = [], [], []
+    tables, numbers, errors = [], [], []
     read = skipped = 0
     batches = raw_batches(source, names, path)
     for batch in read_batches(batches, columns, schema.read, schema.target):
@@ -91,15 +84,17 @@ def _read_valid(
         labelled = ~np.isnan(batch.typed[schema.target.column].to_numpy())
         tables.append(batch.typed if labelled.all() else batch.typed.filter(labelled))
         numbers.append(batch.raw.rows[labelled])
-        faults += batch.faults
+        errors += batch.errors
     if not read:
         raise InputError(f"{path} has a header but no rows.")
     table = pa.concat_tables(tables)
-    faults += _violations(table, np.concatenate(numbers), columns, schema, faults)
-    if faults:
-        new_label = schema.target.labels and any(x.column == schema.target.column for x in faults)
-        remedy = _REMEDY + " A new class goes in `target.labels`." * bool(new_label)
-        raise InputError(summary(path, faults, remedy))
+    unreadable = {error.column for error in errors}
+    errors += violations(table, np.concatenate(numbers), columns, schema.target, unreadable)
+    if errors:
+        remedy = _REMEDY
+        if schema.target.labels and any(x.column == schema.target.column for x in errors):
+            remedy += " A new class goes in `target.labels`."
+        raise InputError(summary(path, errors, remedy))
     if not len(table):
         raise InputError(f"{path} has no value in its target column, {schema.target.column!r}.")
     if (weight := schema.column_with("weight")) and not pc.max(table[weight]).as_py():
@@ -109,28 +104,6 @@ def _read_valid(
         for name, column in schema.columns.items()
     }
     return pa.table(complete), read, skipped, source.names
-
-
-def _violations(
-    table: pa.Table, rows: Ints, columns: Mapping[str, Column], schema: Schema, unread: list[Fault]
-) -> list[Fault]:
-    unreadable = {fault.column for fault in unread}
-    constrained = {}
-    for name, column in columns.items():
-        if column.role == "weight":
-            column = column.model_copy(update={"required": True, "min": max(column.min or 0, 0)})
-        if name in unreadable:  # Those cells are missing now, and are reported already.
-            column = column.model_copy(update={"required": False})
-        limits = (column.min, column.max, column.allowed)
-        is_label = column.role == "target" and schema.target.task != "regression"
-        if not is_label and (column.required or column.unique or limits != (None, None, None)):
-            constrained[name] = column
-    if not constrained:
-        return []
-    # Importing pandera takes longer than reading most tables.
-    from tabverdict.table.constraints import violations
-
-    return violations(table, rows, constrained)
 
 
 def _require_learnable(path: Path, table: pa.Table, schema: Schema) -> None:
@@ -155,12 +128,7 @@ def _require_learnable(path: Path, table: pa.Table, schema: Schema) -> None:
 
 
 def _blank_column(column: Column, rows: int) -> pa.Array:
-    if column.type in ("category", "text"):
-        return pa.repeat("", rows)
-    if column.size:
-        values = np.full(rows * column.size, np.nan, np.float32)
-        return pa.FixedSizeListArray.from_arrays(values, column.size)
-    return pa.array(np.full(rows, np.nan))
+    return pa.repeat(column.handler.to_arrow([column.handler.blank])[0], rows)
 
 
 def _unify_case(

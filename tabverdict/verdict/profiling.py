@@ -1,11 +1,9 @@
 """Measure model files as they would be served: raw values in, on one core."""
 
-import math
 import platform
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from importlib import metadata
 from pathlib import Path
 from time import perf_counter
@@ -17,8 +15,7 @@ import pyarrow as pa
 from tabverdict.metrics import significant
 from tabverdict.models.records import ModelRecord
 from tabverdict.runtime.model import Model
-from tabverdict.split.record import EPOCH
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import ColumnSpec
 from tabverdict.verdict.costs import Cost
 
 BATCH_ROWS = 1024
@@ -28,22 +25,13 @@ SECONDS = 0.06
 FEWEST_CALLS = 20
 
 
-def raw_rows(typed: pa.Table, columns: Mapping[str, Column]) -> list[dict[str, Any]]:
+def raw_rows(typed: pa.Table, columns: Mapping[str, ColumnSpec]) -> list[dict[str, Any]]:
     """Typed rows as a caller would send them, so that reading the cells is timed as well."""
     rows = []
     for cells in typed.select(list(columns)).to_pylist():
         row: dict[str, Any] = {}
         for name, column in columns.items():
-            cell = cells[name]
-            numbers = cell if column.type == "vector" else [cell]
-            if any(isinstance(x, float) and math.isnan(x) for x in numbers):
-                row |= dict.fromkeys(column.parts or [name])
-            elif column.type == "time":
-                moment = EPOCH + timedelta(seconds=cell)
-                parts = zip(column.parts or [], moment.timetuple(), strict=False)
-                row |= dict(parts) if column.parts else {name: moment.isoformat()}
-            else:
-                row[name] = bool(cell) if column.type == "boolean" else cell
+            row |= column.handler.raw_cells(name, cells[name] if column.size else [cells[name]])
         rows.append(row)
     return rows
 

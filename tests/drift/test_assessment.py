@@ -22,7 +22,7 @@ def check(tmp_path):
             labelled = typed.append_column(
                 "y", [target / 10 - 1 if kind == "multiclass" else target]
             )
-        sample = Sample(len(frame), typed, labelled, absent=[], unused=[], faults=[])
+        sample = Sample(len(frame), typed, labelled, absent=[], unused=[], errors=[])
         return assess(models[kind, family], sample, "model", "table")
 
     return assess_frame
@@ -104,7 +104,7 @@ def test_a_changed_base_rate_asks_for_recalibration(check):
         assert "too low" in report.alerts[-1].message
 
 
-def test_columns_come_in_order_of_reliance(check):
+def test_columns_come_in_order_of_importance(check):
     columns = check(make_frame(200, seed=1)).columns
     assert [column.name for column in columns[:3]] == ["amount", "member", "plan"]
     assert sum(column.reliance for column in columns) == pytest.approx(1)

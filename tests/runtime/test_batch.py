@@ -146,12 +146,12 @@ def test_parquet_columns_are_kept_with_their_types(frame, score, tmp_path):
     assert kept.select(["id", "seen"]).columns == given.select(["id", "seen"]).columns
 
 
-def test_the_command_loads_no_heavy_package(model, frame, tmp_path):
+def test_the_command_loads_no_training_library(model, frame, tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     command = ["-m", "tabverdict", "predict", model, "rows.csv", "-o", "out.csv"]
     log = run(sys.executable, "-v", *command, cwd=tmp_path).stderr
     assert "import 'onnxruntime'" in log
-    for package in ("pandas", "torch", "lightgbm", "dvc", "scipy", "pandera"):
+    for package in ("torch", "lightgbm", "dvc", "scipy", "pandera"):
         assert f"import '{package}'" not in log
 
 

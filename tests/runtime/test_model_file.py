@@ -5,9 +5,11 @@ import onnx
 import pytest
 
 import tabverdict
-from tabverdict.runtime.card import CARD_KEY
+from tabverdict.runtime.card import CARD_KEY, FORMAT
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.integrity import stored_feeds
+from tabverdict.runtime.session import open_session
+from tabverdict.table.schema import Column
 from tests.toy_models import COLUMNS, make_frame, model_bytes, typed_table
 
 
@@ -65,9 +67,58 @@ def test_another_tools_onnx_file_is_refused(load):
         load(with_card(None))
 
 
-def test_a_newer_format_asks_for_an_upgrade(load):
-    with pytest.raises(tabverdict.InputError, match=r"format 2.*Upgrade"):
-        load(with_card(lambda card: card | {"format": 2, "novelty": True}))
+def with_column_keys(**keys):
+    def change(card):
+        card["columns"]["seen"] |= keys
+        return card
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda card: card | {"format": FORMAT + 1}, f"format {FORMAT + 1}"),
+        (lambda card: card | {"history": []}, "'history'"),
+        (with_column_keys(formula="a / b"), "'columns.seen.formula'"),
+        (with_column_keys(type="sound"), "'columns.seen.type'"),
+    ],
+)
+def test_a_newer_file_asks_for_an_upgrade(load, change, cause):
+    with pytest.raises(tabverdict.InputError, match=f"newer tabverdict.*{cause}.*Upgrade") as error:
+        load(with_card(change))
+    assert "is damaged" not in str(error.value)
+
+
+@pytest.mark.parametrize("card", [[], {}, {"format": "1"}, {"format": 1}, {"format": FORMAT}])
+def test_a_card_of_no_known_shape_is_damaged(load, card):
+    with pytest.raises(tabverdict.InputError, match="is damaged"):
+        load(with_card(lambda _: card))
+
+
+def test_a_time_zone_that_the_machine_lacks_is_named(load):
+    with pytest.raises(tabverdict.InputError, match=r"time zone 'Mars/Olympus'.*tzdata"):
+        load(with_card(with_column_keys(zone="Mars/Olympus")))
+
+
+def test_format_1_loses_only_the_keys_that_training_used(load):
+    def as_format_1(card):
+        old = Column(type="time", required=True, segment=True, waive={"leak": "no"}).model_dump()
+        card["target_column"]["role"] = "target"
+        return with_column_keys(**old)(card) | {"format": 1}
+
+    assert load(with_card(as_format_1)).card == load(model_bytes()).card
+
+
+def test_the_card_takes_a_new_schema_key_only_with_a_new_format():
+    card = json.loads(open_session(model_bytes(), 1).get_modelmeta().custom_metadata_map[CARD_KEY])
+    blocks = card["columns"]["seen"], card["target"], card["read"]
+    assert card["format"] == FORMAT == 2
+    assert [" ".join(block) for block in blocks] == [
+        "type missing unit digits keep_case zone parts size",
+        "column task labels positive",
+        "names date_order decimal sheet encoding",
+    ]
 
 
 def test_the_self_check_allows_rounding_and_no_more(load):

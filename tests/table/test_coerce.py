@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabverdict.errors import InputError
-from tabverdict.table.parsing.cells import cell_reader
+from tabverdict.runtime.rows import cell_reader
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
 from tabverdict.table.schema import Column, ReadOptions
 from tests.table.reading import values

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tabverdict.errors import InputError
-from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
+from tabverdict.table.parsing.spelling import MAX_CELL_CHARACTERS
+from tabverdict.table.schema import MAX_COLUMNS
 from tests.table.reading import proposal_for, validated, values
 
 HEADER = ["tag", "zip", "amount", "country", "member", "joined", "y"]
@@ -224,9 +225,9 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize("fault", REFUSED)
-def test_a_broken_file_is_refused_with_its_cause(tmp_path, fault):
-    name, text, cause = REFUSED[fault]
+@pytest.mark.parametrize("error", REFUSED)
+def test_a_broken_file_is_refused_with_its_cause(tmp_path, error):
+    name, text, cause = REFUSED[error]
     with pytest.raises(InputError, match=cause):
         validated(save(tmp_path, text, name))
 

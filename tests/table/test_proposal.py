@@ -99,7 +99,7 @@ def test_na_is_missing_in_categories_only_where_numbers_use_it_too(tmp_path):
     assert (table["plane"][1], table["country"][1]) == ("", "NA")
 
 
-def test_one_telling_date_settles_the_order_for_the_whole_table(tmp_path):
+def test_one_telling_date_decides_the_order_for_the_whole_table(tmp_path):
     path = write_columns(tmp_path, day=[*cycle("01/02/2024")[1:], "13/02/2024"])
     assert proposal_for(path).schema.read.date_order == "dmy"
     assert validated(path).table["day"][0].as_py() == pd.Timestamp("2024-02-01").timestamp()

@@ -61,6 +61,25 @@ def test_missing_cells_break_only_the_required_constraint(tmp_path):
     assert len(validate(schema, tmp_path, AMPLE_MEMORY).table) == 3
 
 
+def test_constraints_hold_for_every_type_and_in_the_test_table(tmp_path):
+    good = {"v": ["[1, 2]", "[3, 4]"], "t": ["2024-01-01", "2024-01-02"], "b": ["yes", "no"]}
+    write_columns(tmp_path, **good, s=["a b", "c"])
+    write_columns(tmp_path, "test.csv", v=["[1, 2]", ""], t=good["t"], b=["", "no"], s=["a", "a"])
+    columns = {
+        "v": {"type": "vector", "size": 2, "required": True},
+        "t": {"type": "time", "required": True, "unique": True},
+        "b": {"type": "boolean", "required": True},
+        "s": {"type": "text", "unique": True},
+    }
+    with pytest.raises(InputError, match=r"test\.csv has 3 errors:") as error:
+        validate(schema_with({"files.test": "test.csv"}, **columns), tmp_path, AMPLE_MEMORY)
+    assert str(error.value).splitlines()[1:-1] == [
+        "  column 'v', 1 cell (row 3): empty, but it is required",
+        "  column 'b', 1 cell (row 2): empty, but it is required",
+        "  column 's', 1 cell (row 3 'a'): repeats, but it is unique",
+    ]
+
+
 def test_rows_without_a_label_are_dropped_and_counted(tmp_path):
     (tmp_path / "table.csv").write_text("note,x,y\na,1,no\n\nb,2,\nc,3,yes\n")
     (tmp_path / "test.csv").write_text("Y,X\n,4\nYES,5\n")

@@ -12,7 +12,7 @@ from tabverdict.arrays import Floats
 from tabverdict.audit.cells import number_cells
 from tabverdict.audit.findings import Finding, leak_remedy, listed
 from tabverdict.audit.sample import Study, Subject
-from tabverdict.table.faults import Unreadable
+from tabverdict.table.cell_errors import Unreadable
 from tabverdict.table.parsing.dates import assemble_time
 
 PART_NAMES = (r"year", r"(?<!of.)(?<!of)month", r"(?<!week)day(?!s|.?of.?(week|year))")

@@ -21,10 +21,9 @@ from tabverdict.table.formats.grid import (
     row_tables,
 )
 from tabverdict.table.formats.text import estimated_lines, is_gzipped, text_lines
-from tabverdict.table.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
-from tabverdict.table.parsing.spelling import TOO_LONG
+from tabverdict.table.parsing.spelling import MAX_CELL_CHARACTERS, TOO_LONG
 from tabverdict.table.raw import Batch, Source, batch_rows, read_ahead
-from tabverdict.table.schema import ReadOptions
+from tabverdict.table.schema import MAX_COLUMNS, ReadOptions
 
 # Where several fit equally, the earlier wins: commas also occur within numbers and text.
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -175,7 +174,7 @@ class _Layout:
                 else:
                     raise InputError(
                         f"{self.path}, row {number} has {len(row)} cells where the table has "
-                        f"{self.width}. Mend or remove it; a cell that holds "
+                        f"{self.width}. Fix or remove it; a cell that holds "
                         f"{self.separator!r} needs double quotes around it."
                     )
         except csv.Error as error:

@@ -10,9 +10,8 @@ import numpy as np
 
 from tabverdict.errors import InputError
 from tabverdict.table.formats.text import text_lines
-from tabverdict.table.limits import MAX_COLUMNS
 from tabverdict.table.raw import Batch, Source, batch_rows, cells_array, positional_table
-from tabverdict.table.schema import ReadOptions
+from tabverdict.table.schema import MAX_COLUMNS, ReadOptions
 
 
 def open_json_lines(path: Path, options: ReadOptions) -> Source:

@@ -6,8 +6,8 @@ from collections.abc import Generator
 from pathlib import Path
 
 from tabverdict.errors import InputError
-from tabverdict.table.limits import MAX_LINE_CHARACTERS
 
+MAX_LINE_CHARACTERS = 32_000_000
 _PROBES, _PROBE_BYTES = 32, 2**16
 
 

@@ -12,10 +12,10 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from tabverdict.errors import InputError, suggest
 from tabverdict.table.formats.grid import HEAD_ROWS, Row, data_batches, find_header, row_tables
-from tabverdict.table.limits import MAX_SHEET_CELLS
 from tabverdict.table.raw import Batch, Source
 from tabverdict.table.schema import ReadOptions
 
+MAX_SHEET_CELLS = 100_000_000
 _FAR_CORNER = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 
 

@@ -5,21 +5,33 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from zoneinfo import available_timezones
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.table.limits import MAX_CELL_CHARACTERS
-from tabverdict.table.parsing.bulk import read_in_bulk
-from tabverdict.table.parsing.cells import BLANKS
-from tabverdict.table.parsing.spelling import spell, tidy
+from tabverdict.table.parsing import bulk
+from tabverdict.table.parsing.numerals import with_mark
+from tabverdict.table.parsing.spelling import (
+    BLANKS,
+    MAX_CELL_CHARACTERS,
+    spell,
+    tidy,
+    vector_elements,
+)
 from tabverdict.table.raw import distinct_cells
-from tabverdict.table.schema import Column, ReadOptions
 
 _VALUES_READ = 500
 _NESTED_READ = 100
+_MISSING_TEXTS = frozenset({"?", "null", "nan", "n/a", "#n/a", "<na>", "\\n"})
+MISSING_WORDS = (
+    r"(?i)^\s*([+-]?inf(inity)?|unknown|unk|missing|nil|not \w+|no data|tb[acd]|--+|#[a-z/0]+[!?]"
+    r"|0000-00-00( 00:00:00)?)\s*$"
+)
+_NINES = (-99.0, *(sign * (10.0**n - 1) for n in range(3, 10) for sign in (-1, 1)))
+_UNIT = re.compile(r"-?([$€£¥₹]) ?[-\d.].*|.*\d(?: ?([%$€£¥₹]|°[CF]?)| ([^\W\d_][^\s\d]{0,9}))")
 
 
 @dataclass(frozen=True)
@@ -88,8 +100,8 @@ class Evidence:
     @cached_property
     def numbers(self) -> Floats:
         """The cells that are plainly written numbers."""
-        values, _ = read_in_bulk(self.cells, Column(type="number"), ReadOptions())
-        return values[np.isfinite(values)]
+        values = bulk.numbers(self.cells, ".")
+        return np.empty(0) if values is None else values[np.isfinite(values)]
 
     @property
     def all_numbers(self) -> bool:
@@ -103,3 +115,66 @@ class Evidence:
             return []
         hits = self.cells.filter(pc.match_substring_regex(self.cells, pattern))
         return [text.strip() for text in pc.unique(hits)[:_VALUES_READ].to_pylist()]
+
+    def missing_words(self) -> list[str]:
+        return self.matching(MISSING_WORDS)
+
+    def vector_size(self) -> int | None:
+        texts = [text for text in list(self.values)[:50] if text != "[]"]
+        if not texts or not all(text[0] + text[-1] == "[]" for text in texts):
+            return None
+        vectors = [vector_elements(text) for text in texts]
+        numeric = all(
+            e.lower() == "nan" or with_mark(e, ".") is not None for v in vectors for e in v
+        )
+        size, count = Counter(map(len, vectors)).most_common(1)[0]
+        return size if numeric and count >= 0.9 * len(vectors) else None
+
+    def unit(self) -> str | None:
+        """A currency sign or a unit that most cells carry."""
+        units: Counter[str] = Counter()
+        for text in list(self.values)[:100]:
+            if len(text) < 40 and (match := _UNIT.fullmatch(text)):
+                units[match[1] or match[2] or match[3]] += 1
+        unit, count = units.most_common(1)[0] if units else (None, 0)
+        return unit if 2 * count > min(len(self.values), 100) else None
+
+    def numeric_sentinels(self) -> list[str]:
+        """Runs of nines that recur far from every other value, and infinities."""
+        numbers = self.numbers
+        nines = np.isin(numbers, _NINES)
+        sentinels = []
+        if nines.any() and len(np.unique(rest := numbers[~nines])) > 2:
+            for value, count in zip(*np.unique(numbers[nines], return_counts=True), strict=True):
+                apart = abs(value) > 5 * np.abs(rest).max() or value < 0 <= rest.min()
+                if count > 1 and apart:
+                    sentinels.append(str(int(value)))
+        if pa.types.is_floating(self.cells.type):
+            cells = self.cells.to_numpy(zero_copy_only=False)
+            sentinels += [str(value) for value in np.unique(cells[np.isinf(cells)])]
+        return sentinels
+
+    def missing_texts(self, na_is_missing: bool) -> list[str]:
+        missing = {text for text in self.texts if text.lower() in _MISSING_TEXTS} - {"Nan"}
+        if na_is_missing and "NA" in self.texts and not self._looks_like_codes():
+            missing.add("NA")
+        return sorted(missing)
+
+    def digits(self) -> int | None:
+        lengths = {len(text) if text.isdigit() else 0 for text in self.values}
+        padded = any(text[0] == "0" for text in self.values)
+        return lengths.pop() if padded and len(lengths) == 1 and 1 < max(lengths) <= 100 else None
+
+    def is_cased(self) -> bool:
+        """Generated ids such as aZ3kQ use both cases as different letters."""
+        generated = self.share(lambda text: " " not in text and re.search("[a-z][A-Z]", text))
+        return self.levels > 100 and generated > 0.4
+
+    def zone(self) -> str | None:
+        zone = getattr(self.cells.type, "tz", None)
+        return zone if zone not in (None, "UTC") and zone in available_timezones() else None
+
+    def _looks_like_codes(self) -> bool:
+        """Among DE and FR, or EMEA and APAC, NA is a value like any other."""
+        others = [text for text in self.values if text not in ("YES", "NO", "TRUE")]
+        return bool(others) and all(re.fullmatch("[A-Z]{2,5}", text) for text in others)

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Callable
 
 from tabverdict.errors import InputError, suggest
-from tabverdict.table.faults import shown
-from tabverdict.table.limits import MAX_CLASSES
-from tabverdict.table.parsing.cells import BLANKS, TRUTHS, value_reader
-from tabverdict.table.parsing.spelling import token
-from tabverdict.table.schema import Column, ReadOptions, Target
+from tabverdict.table.cell_errors import shown
+from tabverdict.table.column_types import StringType
+from tabverdict.table.parsing.spelling import BLANKS, TRUTHS, token
+from tabverdict.table.schema import MAX_CLASSES, Column, ReadOptions, Target
 from tabverdict.task import Kind, Label
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -21,13 +20,13 @@ _NEGATIVE = re.compile(r"0|-1|false|no|n|f|negative|neg|(no|not|non)[-_ ].*")
 
 def label_counts(cells: Counter[str], column: Column) -> Counter[str]:
     """Rows for each label, under its commonest spelling."""
-    read = value_reader(Column(type="category", missing=column.missing), ReadOptions())
+    read = Column(type="category", missing=column.missing).handler.reader(ReadOptions())
     fold: Callable[[str], str] = str if column.keep_case else str.casefold
     spellings: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for cell, count in cells.most_common():
         label = read(cell)
-        if label and (column.type in ("category", "text") or label.lower() not in BLANKS):
+        if label and (isinstance(column.handler, StringType) or label.lower() not in BLANKS):
             counts[spellings.setdefault(fold(label), label)] += count
     if {label.lower() for label in counts} in ({"na", "yes", "no"}, {"na", "y", "n"}):
         del counts[spellings.get("na", "NA")]
@@ -75,7 +74,7 @@ def infer_target(name: str, counts: Counter[str] | None, task: Kind, positive: o
     if task == "binary" and len(counts) > 2:
         raise InputError(
             f"A binary target has two labels, and {name!r} has {len(counts)}{_listing(counts)}. "
-            f"Mend the stray ones, or mark them missing: --set 'columns.{name}.missing=LABEL'"
+            f"Fix the wrong ones, or mark them missing: --set 'columns.{name}.missing=LABEL'"
         )
     if len(counts) > _MOST_NUMBERED_CLASSES and len(counts) > counts.total() / 2:
         raise InputError(
@@ -118,4 +117,4 @@ def _listing(counts: Counter[str] | None) -> str:
     if counts is None:
         return ""
     labels = ", ".join(f"{shown(label)} x {n:,}" for label, n in counts.most_common(6))
-    return f" ({labels}{', ...' * (len(counts) > 6)})"
+    return f" ({labels}, ...)" if len(counts) > 6 else f" ({labels})"

@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check
-from tabverdict.table.faults import Fault, setting_remedy, summary
+from tabverdict.table.cell_errors import CellError, setting_remedy, summary
+from tabverdict.table.column_types import StringType, TypeName
 from tabverdict.table.inference.columns import infer_column
 from tabverdict.table.inference.evidence import Evidence
 from tabverdict.table.inference.hints import likely_entities, likely_serials, likely_times
@@ -17,12 +18,12 @@ from tabverdict.table.inference.labels import infer_target, infer_task, label_co
 from tabverdict.table.inference.roles import Request, Roles, assign_roles
 from tabverdict.table.inference.sample import Sample, draw_sample
 from tabverdict.table.load import open_table, raw_batches, read_batches
+from tabverdict.table.names import names_needed_in_test
 from tabverdict.table.overrides import assign
 from tabverdict.table.parsing.coerce import read_cells
-from tabverdict.table.parsing.conventions import settle
+from tabverdict.table.parsing.conventions import detect_conventions
 from tabverdict.table.raw import Source, plain_array
-from tabverdict.table.schema import Column, ColumnType, Files, ReadOptions, Schema, Target
-from tabverdict.table.validation import names_needed_in_test
+from tabverdict.table.schema import Column, Files, ReadOptions, Schema, Target
 from tabverdict.task import Kind
 
 
@@ -103,8 +104,8 @@ def check_test_table(path: Path, schema: Schema) -> None:
     columns, names = names_needed_in_test(schema, source.names)
     batches = read_batches(raw_batches(source, names, path), columns, schema.read, schema.target)
     for batch in islice(batches, 1):
-        if batch.faults:
-            raise InputError(summary(path, batch.faults, _remedy(batch.faults, columns)))
+        if batch.errors:
+            raise InputError(summary(path, batch.errors, _remedy(batch.errors, columns)))
 
 
 def _gather_evidence(sample: Sample) -> dict[str, Evidence]:
@@ -120,7 +121,7 @@ def _infer_columns(
     sample: Sample,
     evidence: Mapping[str, Evidence],
     options: ReadOptions,
-    kinds: Mapping[str, ColumnType],
+    kinds: Mapping[str, TypeName],
 ) -> tuple[ReadOptions, dict[str, Column]]:
     """Types show which cells bear on the table's conventions, and those can change types."""
 
@@ -131,15 +132,15 @@ def _infer_columns(
         }
 
     columns = infer(options, False)
-    settled = settle(options, sample.batch.cells, columns)
+    detected = detect_conventions(options, sample.batch.cells, columns)
     na_is_missing = any(
-        column.type not in ("category", "text") and evidence[name].matching(r"^\s*NA\s*$")
+        not isinstance(column.handler, StringType) and evidence[name].matching(r"^\s*NA\s*$")
         for name, column in columns.items()
         if not evidence[name].all_numbers
     )
-    if na_is_missing or settled.decimal != options.decimal:
-        columns = infer(settled, na_is_missing)
-    return settled, columns
+    if na_is_missing or detected.decimal != options.decimal:
+        columns = infer(detected, na_is_missing)
+    return detected, columns
 
 
 def _readable(
@@ -154,25 +155,25 @@ def _readable(
     fallible = {
         name: c for name, c in columns.items() if c.type != "category" or c.role == "target"
     }
-    _, faults = read_cells(sample.batch.cells, sample.batch.rows, fallible, options, target)
+    _, errors = read_cells(sample.batch.cells, sample.batch.rows, fallible, options, target)
     unused = {
-        fault.column
-        for fault in faults
-        if columns[fault.column].role in ("id", "ignore") and fault.column != time
+        error.column
+        for error in errors
+        if columns[error.column].role in ("id", "ignore") and error.column != time
     }
-    if faults := [fault for fault in faults if fault.column not in unused]:
+    if errors := [error for error in errors if error.column not in unused]:
         partial = len(sample.batch.rows) < sample.total_rows
         raise InputError(
-            summary(f"A sample of {path}" if partial else path, faults, _remedy(faults, columns))
+            summary(f"A sample of {path}" if partial else path, errors, _remedy(errors, columns))
         )
     return columns | {name: Column(type="category", role=columns[name].role) for name in unused}
 
 
-def _remedy(faults: list[Fault], columns: Mapping[str, Column]) -> str:
-    if parts := columns[faults[0].column].parts:
-        return f"Mend the cells of {', '.join(parts)}, or empty them."
+def _remedy(errors: list[CellError], columns: Mapping[str, Column]) -> str:
+    if parts := columns[errors[0].column].parts:
+        return f"Fix the cells of {', '.join(parts)}, or empty them."
     missing, category = (
-        shlex.quote(f"columns.{faults[0].column}.{key}")
+        shlex.quote(f"columns.{errors[0].column}.{key}")
         for key in ("missing=VALUE", "type=category")
     )
-    return setting_remedy(faults) or f"Mend the cells, or add --set {missing} or --set {category}"
+    return setting_remedy(errors) or f"Fix the cells, or add --set {missing} or --set {category}"

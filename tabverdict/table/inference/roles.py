@@ -6,12 +6,13 @@ from typing import Any, get_args
 
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check
+from tabverdict.table.column_types import TypeName
 from tabverdict.table.inference.columns import is_row_id, is_time, numbers_are_times
 from tabverdict.table.inference.evidence import Evidence
 from tabverdict.table.inference.hints import assembled_name
 from tabverdict.table.names import folded, locate
 from tabverdict.table.overrides import assign
-from tabverdict.table.schema import Column, ColumnType, Role
+from tabverdict.table.schema import Column, Role
 from tabverdict.task import Kind
 
 
@@ -44,10 +45,10 @@ class Roles:
 
     def forced_types(
         self, evidence: Mapping[str, Evidence], task: Kind | None
-    ) -> dict[str, ColumnType]:
+    ) -> dict[str, TypeName]:
         if empty := [n for n in (self.target, self.entity, *self.times) if n and n not in evidence]:
             raise InputError(f"The column {empty[0]!r} has no values.")
-        kinds: dict[str, ColumnType] = {}
+        kinds: dict[str, TypeName] = {}
         if self.entity:
             kinds[self.entity] = "category"
         if len(self.times) == 1 and not _counts_periods(evidence[self.times[0]]):
@@ -111,8 +112,8 @@ def _column_overrides(overrides: Mapping[str, Any], names: list[str]) -> dict[st
                 last = f"{block}.{last}"
             if not name:
                 raise InputError(f"--set {key}: name a column and a key, as in columns.zip.type.")
-            if last == "type" and value not in get_args(ColumnType):
-                raise InputError(f"--set {key}: choose from {', '.join(get_args(ColumnType))}.")
+            if last == "type" and value not in get_args(TypeName):
+                raise InputError(f"--set {key}: choose from {', '.join(get_args(TypeName))}.")
             name = names[locate([name], names, f"--set {key}: the table")[name]]
             assign(given.setdefault(name, {}), last, value)
     return given

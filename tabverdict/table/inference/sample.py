@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.table.limits import MAX_CLASSES
 from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.raw import Batch, distinct_cells, plain_array, text_array
+from tabverdict.table.schema import MAX_CLASSES
 
 _SAMPLE_CELLS = 1_000_000
 _SAMPLE_BYTES = 2**25

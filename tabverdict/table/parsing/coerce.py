@@ -1,8 +1,9 @@
 """Turn a raw table into a typed one. The pipeline and serving both come through here."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,29 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
 from tabverdict.errors import InputError
-from tabverdict.table.faults import EXAMPLES_SHOWN, Fault, Unreadable, shown, summary
+from tabverdict.table.cell_errors import EXAMPLES_SHOWN, CellError, Unreadable, shown, summary
+from tabverdict.table.column_types import Category, Reader
 from tabverdict.table.names import locate, raw_names
-from tabverdict.table.parsing.bulk import plain_ids, read_in_bulk
-from tabverdict.table.parsing.cells import Reader, label_reader, value_reader
 from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.raw import cells_array, distinct_cells, plain_array, text_array
-from tabverdict.table.schema import Column, ReadOptions, Target
+from tabverdict.table.schema import ColumnSpec, ReadOptions, Target
 
 _BETWEEN_PARTS = "|"
 
 
 def coerce_table(
-    raw: pa.Table, columns: Mapping[str, Column], options: ReadOptions, source: str
+    raw: pa.Table, columns: Mapping[str, ColumnSpec], options: ReadOptions, source: str
 ) -> pa.Table:
     """The typed table, or an InputError that names each column with an unreadable cell."""
     positions = locate(raw_names(columns), raw.column_names, source)
     raw = raw.select(list(positions.values())).rename_columns(list(positions))
-    typed, faults = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
-    if faults:
-        raise InputError(summary(source, faults))
+    typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
+    if errors:
+        raise InputError(summary(source, errors))
     return typed
 
 
-def frame_table(frame: Any, columns: Mapping[str, Column]) -> pa.Table:
+def frame_table(frame: Any, columns: Mapping[str, ColumnSpec]) -> pa.Table:
     """The columns of a pandas frame that `columns` need, as a raw table."""
     positions = locate(raw_names(columns), list(frame.columns), "The frame")
     series = [values for _, values in frame.items()]
@@ -44,61 +44,66 @@ def frame_table(frame: Any, columns: Mapping[str, Column]) -> pa.Table:
 def read_cells(
     raw: pa.Table,
     rows: Ints,
-    columns: Mapping[str, Column],
+    columns: Mapping[str, ColumnSpec],
     options: ReadOptions,
     target: Target | None = None,
-) -> tuple[pa.Table, list[Fault]]:
+) -> tuple[pa.Table, list[CellError]]:
     """The typed table, in which unreadable cells are missing, and an account of those cells."""
-    typed, faults = {}, []
+    typed, errors = {}, []
     for name, column in columns.items():
-        if target and name == target.column and target.task != "regression":
-            labels = label_reader(target, column)
-            values, found = _read_each(name, plain_array(raw[name]), rows, labels, np.nan)
-            typed[name] = pa.array(values[0], pa.float64()).take(values[1])
+        handler = column.handler
+        if target and name == target.column and target.labels:
+            handler = ColumnSpec(type="number").handler
+            cells, read, parsed = plain_array(raw[name]), _label_reader(target, column), None
+        elif column.parts:
+            parts = [text_array(raw[part]).fill_null("") for part in column.parts]
+            cells = pc.binary_join_element_wise(*parts, _BETWEEN_PARTS)
+            read, parsed = partial(_read_parts, handler.reader(options)), None
         else:
-            typed[name], found = _read_column(name, raw, rows, column, options)
-        faults += found
-    return pa.table(typed), faults
+            cells, read = plain_array(raw[name]), handler.reader(options)
+            parsed = handler.read_in_bulk(cells, options)
+
+        if parsed is None:
+            distinct, positions, found = _read_each(name, cells, rows, read, handler.blank)
+            typed[name] = handler.to_arrow(distinct).take(positions)
+            errors += found
+            continue
+        values, pending = parsed
+        if pending.any():
+            rest = cells.filter(pending)
+            distinct, positions, found = _read_each(name, rest, rows[pending], read, handler.blank)
+            values = values.copy()
+            values[pending] = np.array(distinct)[positions]
+            errors += found
+        typed[name] = handler.to_arrow(values)
+    return pa.table(typed), errors
 
 
-def _read_column(
-    name: str, raw: pa.Table, rows: Ints, column: Column, options: ReadOptions
-) -> tuple[pa.Array, list[Fault]]:
-    if column.parts:
-        parts = [text_array(raw[part]).fill_null("") for part in column.parts]
-        joined = pc.binary_join_element_wise(*parts, _BETWEEN_PARTS)
-        assemble = value_reader(column, options)
-        (times, positions), faults = _read_each(
-            name, joined, rows, lambda cell: assemble(cell.split(_BETWEEN_PARTS)), np.nan
-        )
-        return pa.array(times, pa.float64()).take(positions), faults
+def _read_parts(assemble: Reader, cell: str) -> Any:
+    return assemble(cell.split(_BETWEEN_PARTS))
 
-    cells = plain_array(raw[name])
-    if (ids := plain_ids(cells, column)) is not None:
-        return ids, []
-    if column.type in ("category", "text"):
-        read = value_reader(column, options)
-        (texts, positions), faults = _read_each(name, cells, rows, read, "")
-        return pa.array(texts, pa.string()).take(positions), faults
 
-    values, pending = read_in_bulk(cells, column, options)
-    faults = []
-    if pending.any():
-        values = values.copy()
-        read, blank = value_reader(column, options), np.full(values.shape[1:], np.nan)
-        (rest, positions), faults = _read_each(
-            name, cells.filter(pending), rows[pending], read, blank
-        )
-        values[pending] = np.array(rest)[positions]
-    if column.type == "vector":
-        return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]), faults
-    return pa.array(values), faults
+def _label_reader(target: Target, column: ColumnSpec) -> Reader:
+    """From a cell to its label's index in `Task.classes`, or NaN."""
+    category = Category(column).reader(ReadOptions())
+    fold: Callable[[str], str] = str if column.keep_case else str.casefold
+    classes = target.as_task().classes
+    index = {fold(category(label)): float(i) for i, label in enumerate(classes)} | {"": np.nan}
+    listed = ", ".join(map(shown, classes[:5])) + (", ..." if len(classes) > 5 else "")
+
+    def read(cell: object) -> float:
+        found = index.get(fold(category(cell)))
+        if found is None:
+            raise Unreadable(f"not one of target.labels ({listed})")
+        return found
+
+    return read
 
 
 def _read_each(
     name: str, cells: pa.Array, rows: Ints, read: Reader, blank: object
-) -> tuple[tuple[Sequence[Any], Ints], list[Fault]]:
-    """Read each different value once: the results, each cell's position among them, and faults."""
+) -> tuple[list[Any], Ints, list[CellError]]:
+    """Read each different value once: the results, each cell's position among them, and errors."""
     distinct, positions = distinct_cells(cells)
     values, problems = [], defaultdict(list)
     for position, cell in enumerate(distinct):
@@ -107,15 +112,15 @@ def _read_each(
         except Unreadable as problem:
             values.append(blank)
             problems[str(problem)].append(position)
-    faults = []
+    errors = []
     for message, unreadable in problems.items():
         hits = np.flatnonzero(np.isin(positions, unreadable))
         examples = tuple(
             (int(rows[hit]), shown(spell(distinct[positions[hit]])))
             for hit in hits[:EXAMPLES_SHOWN]
         )
-        faults.append(Fault(name, message, len(hits), examples))
-    return (values, positions), faults
+        errors.append(CellError(name, message, len(hits), examples))
+    return values, positions, errors
 
 
 def _series_array(series: Any) -> pa.Array:

@@ -10,14 +10,16 @@ from tabverdict.table.parsing.dates import proven_order
 from tabverdict.table.parsing.numerals import with_mark, without_unit
 from tabverdict.table.parsing.spelling import tidy
 from tabverdict.table.raw import plain_array
-from tabverdict.table.schema import Column, ReadOptions
+from tabverdict.table.schema import ColumnSpec, ReadOptions
 
 _CELLS_ASKED = 200
 _DAY_PAST_TWELVE = r"^\D*(\d\d?\D+)?(1[3-9]|[23]\d)\D"
 _SHORT = 64
 
 
-def settle(options: ReadOptions, raw: pa.Table, columns: Mapping[str, Column]) -> ReadOptions:
+def detect_conventions(
+    options: ReadOptions, raw: pa.Table, columns: Mapping[str, ColumnSpec]
+) -> ReadOptions:
     """`options`, overruled where the cells prove that this table follows another convention.
 
     One 31/01/2024 shows what 01/02/2024 means in the same table. A cell that contradicts the
@@ -46,7 +48,7 @@ def settle(options: ReadOptions, raw: pa.Table, columns: Mapping[str, Column]) -
 
 
 def _decimal(
-    numbers: Mapping[str, pa.Array], columns: Mapping[str, Column], given: str | None
+    numbers: Mapping[str, pa.Array], columns: Mapping[str, ColumnSpec], given: str | None
 ) -> str | None:
     def written_with(mark: str) -> list[str]:
         return [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-from tabverdict.table.faults import Unreadable
+from tabverdict.table.cell_errors import Unreadable
 
 NOT_A_TIME = "not a date or time; write it as 2024-01-31 or 2024-01-31T14:30:00"
 UNCLEAR_ORDER = "day and month could be either way round; set read.date_order to dmy or mdy"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tabverdict.table.faults import Unreadable
+from tabverdict.table.cell_errors import Unreadable
 
 NOT_A_NUMBER = "not a number"
 NOT_FINITE = "not a finite number"

@@ -8,9 +8,14 @@ from decimal import Decimal
 
 import numpy as np
 
-from tabverdict.table.faults import Unreadable
-from tabverdict.table.limits import MAX_CELL_CHARACTERS
+from tabverdict.table.cell_errors import Unreadable
 
+# These cannot be numbers or times. In a category they may be real, like Namibia's NA.
+BLANKS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
+)
+TRUTHS = {"true": 1.0, "false": 0.0}
+MAX_CELL_CHARACTERS = 1_000_000
 TOO_LONG = f"longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
 _PADDING = " \t\r\n\0"
 _UNUSUAL_SPACES = {0xA0: " ", 0x2009: " ", 0x202F: " ", 0x3000: " ", 0x200B: "", 0xFEFF: ""}
@@ -73,3 +78,8 @@ def token(cell: object) -> str:
     if last in "eE" and text.lower() in ("true", "false"):
         return text.lower()
     return text
+
+
+def vector_elements(text: str) -> list[str]:
+    """The elements of `[1, 2]` as JSON writes it, or of `[1 2]` as numpy prints it."""
+    return text.strip("[]{}()").replace(",", " ").replace("null", "nan").split()

@@ -7,17 +7,19 @@ import pyarrow as pa
 
 from tabverdict.arrays import Array
 from tabverdict.runtime.feeds import column_values
-from tabverdict.table.schema import Column
+from tabverdict.table.schema import ColumnSpec
 
 
-def clock_columns(columns: Mapping[str, Column], rows: pa.Table, time: str | None) -> set[str]:
+def find_time_proxies(
+    columns: Mapping[str, ColumnSpec], rows: pa.Table, time: str | None
+) -> set[str]:
     """Times, their parts, and numbers that never fall as a time rises, like a year or a counter."""
 
     def values(name: str) -> Array:
         return column_values(rows, name, columns[name])[:, 0]
 
     times = [name for name, column in columns.items() if column.type == "time" or name == time]
-    clocks = {*times, *(part for name in times for part in columns[name].parts or [])}
+    time_proxies = {*times, *(part for name in times for part in columns[name].parts or [])}
     numbers = [name for name, column in columns.items() if column.type == "number"]
     for moments in map(values, times):
         # Rows of one moment may come in any order, and a missing time sorts last.
@@ -27,5 +29,5 @@ def clock_columns(columns: Mapping[str, Column], rows: pa.Table, time: str | Non
             ordered = values(name)[order]
             lowest, highest = (end.reduceat(ordered, starts) for end in (np.minimum, np.maximum))
             if highest[-1] > highest[0] and (lowest[1:] >= highest[:-1]).all():
-                clocks.add(name)
-    return clocks
+                time_proxies.add(name)
+    return time_proxies

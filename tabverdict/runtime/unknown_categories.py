@@ -17,7 +17,7 @@ EXCESS_SHARE = 0.5
 def score_and_count_unknown(model: Model, typed: pa.Table) -> tuple[Floats, dict[str, int]]:
     """Predictions as [rows, task.width], and each category's count of unknown cells."""
     categories = input_layout(model.card.columns).get(CATEGORIES, [])
-    output = "prediction" if model.task.kind == "regression" else "probabilities"
+    output = model.task.outputs[0]
 
     def compute(feeds: Feeds) -> list[Array]:
         if not categories:

@@ -1,11 +1,11 @@
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.drift.clocks import clock_columns
+from tabverdict.drift.time_proxies import find_time_proxies
 from tabverdict.table.schema import Column
 
 
-def test_only_numbers_that_rise_with_the_time_are_clocks():
+def test_only_numbers_that_rise_with_the_time_are_time_proxies():
     random = np.random.default_rng(0)
     counter = random.permutation(1_000).astype(float)
     day = counter // 10
@@ -19,6 +19,6 @@ def test_only_numbers_that_rise_with_the_time_are_clocks():
         }
     )
     columns = dict.fromkeys(table.column_names, Column(type="number"))
-    assert clock_columns(columns, table, time="day") == {"day", "counter", "year"}
-    assert clock_columns(columns, table, time=None) == set()
-    assert "year" in clock_columns(columns | {"day": Column(type="time")}, table, time=None)
+    assert find_time_proxies(columns, table, time="day") == {"day", "counter", "year"}
+    assert find_time_proxies(columns, table, time=None) == set()
+    assert "year" in find_time_proxies(columns | {"day": Column(type="time")}, table, time=None)
