@@ -1,4 +1,4 @@
-"""Is the verdict sound? Simulate held-out rows, and compare each verdict with the truth.
+"""Is the verdict sound? Simulate validation rows, and compare each verdict with the truth.
 
 Four fixed predictors see a row's true score through noise of their own. That noise, and the
 outcome's, is independent, shared within entities, or drifting in time. A predictor's true metric
@@ -36,7 +36,7 @@ class Rates:
     false_network: float
     """How often the twin won."""
     coverage: float
-    """How often all three intervals held their true gains."""
+    """How often all three intervals covered their true gains."""
 
 
 def draw(structure, metric, size, random, memory=MEMORY):
@@ -98,7 +98,7 @@ def simulate(structure, metric, truth, size, runs, ignore_structure=False, memor
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=3000, help="held-out rows in each run")
+    parser.add_argument("--rows", type=int, default=3000, help="validation rows in each run")
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--fresh", type=int, default=2_000_000, help="rows behind the true gains")
     parser.add_argument("--ignore-structure", action="store_true", help="resample single rows")

@@ -1,6 +1,11 @@
-"""Weighted metrics for every task. Predictions are [rows, task.width], as `task` describes."""
+"""Weighted metrics for every task. Predictions are [rows, task.width], as `task` describes.
 
+Not scikit-learn's: drift and serving run without it, and the influence functions need `Ranking`.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -9,11 +14,12 @@ from tabverdict.task import Task
 
 CALIBRATION_BINS = 10
 LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece", "rmse", "mae"})
+UNDEFINED_FOR_CONSTANT_TARGET = frozenset({"pr_auc", "roc_auc", "recall_at_precision", "r2"})
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows from the highest score down. Equal scores form one step: no threshold parts them."""
+    """Rows from the highest score down. Equal scores form one step: no threshold splits them."""
 
     thresholds: Floats
     """[steps]: the distinct scores, descending."""
@@ -59,7 +65,7 @@ def precision_recall(ranking: Ranking, target: Floats, weight: Floats) -> tuple[
 
 
 def pr_auc(ranking: Ranking, target: Floats, weight: Floats) -> float:
-    """Average precision: the step-wise area, since interpolating between points flatters."""
+    """Average precision: the step-wise area, since interpolating between points is optimistic."""
     precision, recall = precision_recall(ranking, target, weight)
     return float(np.sum(precision * np.diff(recall, prepend=0)))
 
@@ -99,15 +105,15 @@ def ece(ranking: Ranking, observed: Floats, weight: Floats) -> float:
 
 
 def confusion(target: Array, decided: Array, classes: int, weight: Floats) -> Floats:
-    """[actual, decided]: the weight of each outcome."""
-    cells = target.astype(np.intp) * classes + decided.astype(np.intp)
-    return np.bincount(cells, weight, classes**2).astype(np.float64).reshape(classes, classes)
+    """The weighted confusion matrix, as [actual, decided]."""
+    pairs = target.astype(np.intp) * classes + decided.astype(np.intp)
+    return np.bincount(pairs, weight, classes**2).astype(np.float64).reshape(classes, classes)
 
 
-def macro_f1(outcomes: Floats) -> float:
+def macro_f1(matrix: Floats) -> float:
     """Over the classes that occur or are decided on in a confusion matrix."""
-    involved = outcomes.sum(axis=0) + outcomes.sum(axis=1)
-    return float(np.mean(ratio(2 * np.diag(outcomes), involved)[involved > 0]))
+    involved = matrix.sum(axis=0) + matrix.sum(axis=1)
+    return float(np.mean(ratio(2 * np.diag(matrix), involved)[involved > 0]))
 
 
 def row_terms(metric: str, task: Task, predictions: Floats, target: Floats) -> Floats:
@@ -116,7 +122,7 @@ def row_terms(metric: str, task: Task, predictions: Floats, target: Floats) -> F
         return task.row_losses(predictions, target)
     if metric == "accuracy":
         return (predictions.argmax(axis=1) == target).astype(np.float64)
-    if task.kind == "multiclass":
+    if task.width > 1:
         # The squared distance from the indicators, without a second [rows, classes] array.
         own = predictions[np.arange(len(target)), target.astype(np.intp)]
         return np.einsum("ij,ij->i", predictions, predictions) - 2 * own + 1
@@ -141,36 +147,23 @@ def summarise(
     def mean(metric: str) -> float:
         return float(np.average(row_terms(metric, task, predictions, target), weights=weights))
 
-    if task.kind == "regression":
-        squared_error = mean("rmse")
+    def r2() -> float:
         centred = target - np.average(target, weights=weights)
-        variance = float(np.average(np.square(centred), weights=weights))
-        varies = np.ptp(target[weights > 0]) > 0
-        return {
-            "rmse": squared_error**0.5,
-            "mae": mean("mae"),
-            "r2": 1 - squared_error / variance if varies else None,
-        }
+        return 1 - mean("rmse") / float(np.average(np.square(centred), weights=weights))
 
-    claimed, observed = task.claims(predictions, target)
-    ranking = Ranking.of(claimed)
-    if task.kind == "multiclass":
-        outcomes = confusion(target, predictions.argmax(axis=1), task.width, weights)
-        return {
-            "log_loss": mean("log_loss"),
-            "accuracy": mean("accuracy"),
-            "macro_f1": macro_f1(outcomes),
-            "ece": ece(ranking, observed, weights),
-        }
-
-    both = np.ptp(target[weights > 0]) > 0
+    predicted, observed = task.claims(predictions, target)
+    ranking = cache(lambda: Ranking.of(predicted))
+    formulas: dict[str, Callable[[], float]] = {
+        "pr_auc": lambda: pr_auc(ranking(), target, weights),
+        "roc_auc": lambda: roc_auc(ranking(), target, weights),
+        "recall_at_precision": lambda: recall_at_precision(ranking(), target, weights, precision),
+        "ece": lambda: ece(ranking(), observed, weights),
+        "macro_f1": lambda: macro_f1(confusion(target, predictions.argmax(1), task.width, weights)),
+        "rmse": lambda: mean("rmse") ** 0.5,
+        "r2": r2,
+    }
+    undefined = () if np.ptp(target[weights > 0]) else UNDEFINED_FOR_CONSTANT_TARGET
     return {
-        "pr_auc": pr_auc(ranking, target, weights) if both else None,
-        "roc_auc": roc_auc(ranking, target, weights) if both else None,
-        "log_loss": mean("log_loss"),
-        "brier": mean("brier"),
-        "ece": ece(ranking, observed, weights),
-        "recall_at_precision": (
-            recall_at_precision(ranking, target, weights, precision) if both else None
-        ),
+        name: None if name in undefined else formulas.get(name, partial(mean, name))()
+        for name in task.metrics
     }

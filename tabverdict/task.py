@@ -32,6 +32,12 @@ class Task(ABC):
     """The metric that reports that objective."""
     judges: ClassVar[tuple[str, ...]]
     """The metrics that can decide the verdict, the default first."""
+    metrics: ClassVar[tuple[str, ...]]
+    """The metrics that need predictions alone, in the order in which they are reported."""
+    slice_metrics: ClassVar[tuple[str, ...]]
+    """What the page shows for each slice, beside the judging metric."""
+    tradeoff: ClassVar[str]
+    """The name of the curve that sets one kind of error against another."""
     outputs: ClassVar[tuple[str, ...]]
     """The model file's outputs that make the prediction columns. The first holds predictions."""
 
@@ -52,7 +58,7 @@ class Task(ABC):
         return np.asarray(np.average(self.indicators(target), axis=0, weights=weight))
 
     def claims(self, predictions: Floats, target: Floats) -> tuple[Floats, Floats]:
-        """What a reliability diagram compares: each row's stated and observed value."""
+        """What a reliability diagram compares: each row's predicted and observed value."""
         return predictions[:, 0], target
 
     @abstractmethod
@@ -70,6 +76,8 @@ class Task(ABC):
 class Binary(Task):
     kind, objective, loss = "binary", "binary", "log_loss"
     judges = ("pr_auc", "roc_auc", "log_loss", "brier", "value")
+    metrics = ("pr_auc", "roc_auc", "log_loss", "brier", "ece", "recall_at_precision")
+    slice_metrics, tradeoff = ("flagged", "precision", "recall"), "precision_recall"
     outputs = ("probabilities",)
 
     def predictions(self, scores: Floats) -> Floats:
@@ -86,6 +94,8 @@ class Binary(Task):
 class Multiclass(Task):
     kind, objective, loss = "multiclass", "multiclass", "log_loss"
     judges = ("log_loss", "accuracy", "macro_f1")
+    metrics = (*judges, "ece")
+    slice_metrics, tradeoff = ("accuracy",), "confidence"
     outputs = ("probabilities",)
 
     @property
@@ -112,7 +122,8 @@ class Multiclass(Task):
 
 class Regression(Task):
     kind, objective, loss = "regression", "regression", "rmse"
-    judges = ("rmse", "mae", "r2")
+    judges = metrics = ("rmse", "mae", "r2")
+    slice_metrics, tradeoff = ("coverage",), "errors"
     outputs = ("prediction", "interval")
 
     @property

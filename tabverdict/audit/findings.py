@@ -70,12 +70,13 @@ class Audit(Document):
         return [finding for finding in self.findings if finding.severity == "block"]
 
 
-def leak_remedy(code: Code, *columns: str) -> str:
-    """What to do about a column that may not be known when the prediction is made."""
-    return (
-        f"In data/schema.yaml, give {listed(columns)} `available: false` if not known at "
+def leak(code: Code, severity: Severity, message: str, *columns: str, advice: str = "") -> Finding:
+    """A finding about columns that may not be known when the prediction is made."""
+    remedy = (
+        f"{advice} In data/schema.yaml, give {listed(columns)} `available: false` if not known at "
         f"prediction time, or else `waive: {{{code}: your reason}}`."
-    )
+    ).lstrip()
+    return Finding(code=code, severity=severity, columns=[*columns], message=message, remedy=remedy)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from tabverdict.audit.checks.calendar import timestamp_beside_calendar
-from tabverdict.audit.checks.certainty import value_gives_class
 from tabverdict.audit.checks.formula import target_is_formula
-from tabverdict.audit.checks.giveaway import column_gives_target, missingness_gives_target
 from tabverdict.audit.checks.history import whole_history_aggregate
 from tabverdict.audit.checks.order import id_predicts_target, row_order_predicts_target
 from tabverdict.audit.checks.overlap import (
@@ -15,10 +12,16 @@ from tabverdict.audit.checks.overlap import (
     feature_shift,
     time_overlap,
 )
-from tabverdict.audit.checks.structure import split_ignores_structure
-from tabverdict.audit.checks.timing import immature_labels, timestamp_after_prediction
+from tabverdict.audit.checks.pure_values import value_gives_class
+from tabverdict.audit.checks.single_column import column_gives_target, missingness_gives_target
+from tabverdict.audit.checks.timing import (
+    immature_labels,
+    timestamp_after_prediction,
+    timestamp_beside_calendar,
+)
+from tabverdict.audit.checks.undeclared import split_ignores_structure
 from tabverdict.audit.findings import Audit, Code, Finding, Severity, Unreviewed
-from tabverdict.audit.sample import Study
+from tabverdict.audit.sample import AuditSample
 from tabverdict.errors import InputError, suggest
 from tabverdict.table.schema import Schema
 
@@ -45,28 +48,28 @@ SEVERITIES = get_args(Severity)
 MOST_WARNINGS_OF_A_KIND = 8
 
 
-def audit(study: Study) -> Audit:
-    schema = study.schema
+def audit(sample: AuditSample) -> Audit:
+    schema = sample.schema
     _check_waivers(schema)
-    on_columns = [finding for check in COLUMN_CHECKS for finding in check(study)]
+    on_columns = [finding for check in COLUMN_CHECKS for finding in check(sample)]
     findings = [_waived(finding, schema) for finding in _one_for_each_column(on_columns, schema)]
     leaks = {name for each in findings if each.severity == "block" for name in each.columns}
-    on_split = [*split_ignores_structure(study, leaks)]
-    on_split += [finding for check in SPLIT_CHECKS for finding in check(study)]
+    on_split = [*split_ignores_structure(sample, leaks)]
+    on_split += [finding for check in SPLIT_CHECKS for finding in check(sample)]
     findings += [_waived(finding, schema) for finding in on_split]
 
     unreviewed = [
-        Unreviewed(column=subject.name, strength=round(subject.strength.ranking, 3))
-        for subject in study.features
-        if subject.column.available is None
+        Unreviewed(column=column.name, strength=round(column.strength.ranking, 3))
+        for column in sample.features
+        if column.spec.available is None
     ]
     features = schema.features
     return Audit(
-        split=study.split,
-        findings=sorted(_condensed(findings), key=_urgency),
+        split=sample.split,
+        findings=sorted(_condensed(findings), key=_severity_rank),
         unreviewed=sorted(unreviewed, key=lambda entry: -entry.strength),
         withheld=[n for n in schema.columns if n not in features and n != schema.target.column],
-        sample=_describe_sample(study),
+        sample=_describe_sample(sample),
     )
 
 
@@ -79,14 +82,16 @@ def blocked_message(result: Audit) -> str:
     )
 
 
-def _urgency(finding: Finding) -> int:
+def _severity_rank(finding: Finding) -> int:
     return SEVERITIES.index(finding.severity)
 
 
 def _one_for_each_column(findings: list[Finding], schema: Schema) -> Iterator[Finding]:
-    """So that one waiver settles one column, without hiding anything graver about it."""
+    """So that one waiver settles one column, without hiding anything more severe about it."""
     reported: set[str] = set()
-    for finding in sorted(findings, key=lambda each: (_urgency(each), not _waiver(each, schema))):
+    for finding in sorted(
+        findings, key=lambda each: (_severity_rank(each), not _waiver(each, schema))
+    ):
         if not reported.issuperset(finding.columns):
             reported.update(finding.columns)
             yield finding
@@ -130,10 +135,10 @@ def _check_waivers(schema: Schema) -> None:
                 )
 
 
-def _describe_sample(study: Study) -> str:
-    looked, rows = len(study.rows), study.plan.rows
-    which = f"all {rows:,}" if looked == rows else f"a random {looked:,} of the {rows:,}"
+def _describe_sample(sample: AuditSample) -> str:
+    sampled, rows = len(sample.rows), sample.plan.rows
+    which = f"all {rows:,}" if sampled == rows else f"a random {sampled:,} of the {rows:,}"
     return (
         f"The checks read {which} development rows, and no test label. Overlap was sought in all "
-        f"rows, and a shift in {len(study.test_sample):,} test rows."
+        f"rows, and a shift in {len(sample.test_table):,} test rows."
     )

@@ -43,7 +43,9 @@ class Axis:
         for larger, letter in ((1e3, "k"), (1e6, "M"), (1e9, "B")):
             if self.ticks[1] - self.ticks[0] >= larger:
                 size, suffix = larger, letter
-        text = stated_percent(tick) if self.percent else f"{tick / size:,.7g}{suffix * bool(tick)}"
+        text = f"{tick / size:,.7g}{suffix}" if tick else "0"
+        if self.percent:
+            text = stated_percent(tick)
         return MINUS + text[1:] if tick < 0 else text
 
 

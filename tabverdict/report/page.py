@@ -14,6 +14,7 @@ from tabverdict.report.summary_text import model_name, standing_in_words, summar
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Curve, Evaluation
+from tabverdict.verdict.scoring import AT_THRESHOLD
 
 COLUMNS_SHOWN = 15
 CLASSES_SHOWN = 10
@@ -66,24 +67,22 @@ class Report:
         }
 
     def _importance(self) -> list[tuple[str, float]]:
-        reliance = self.profile.importance[self.evaluation.ruling.champion]
-        return sorted(reliance.items(), key=lambda item: -item[1])[:COLUMNS_SHOWN]
+        importance = self.profile.importance[self.evaluation.ruling.champion]
+        return sorted(importance.items(), key=lambda item: -item[1])[:COLUMNS_SHOWN]
 
     def _confusion(self) -> tuple[list[str], list[list[float]]] | None:
-        """Labels and cells. Past what a page can hold, the rarer classes are pooled."""
+        """Labels and matrix. Past what a page can hold, the rarer classes are pooled."""
         if self.evaluation.confusion is None:
             return None
-        cells, labels = (
-            np.array(self.evaluation.confusion),
-            list(map(str, self.schema.task.classes)),
-        )
+        matrix = np.array(self.evaluation.confusion)
+        labels = list(map(str, self.schema.task.classes))
         if len(labels) > CLASSES_SHOWN + 1:
-            common = np.argsort(-cells.sum(axis=1), kind="stable")[:CLASSES_SHOWN]
+            common = np.argsort(-matrix.sum(axis=1), kind="stable")[:CLASSES_SHOWN]
             pools = np.eye(len(labels))[common]
             pools = np.vstack([pools, 1 - pools.sum(axis=0)])
-            cells = pools @ cells @ pools.T
+            matrix = pools @ matrix @ pools.T
             labels = [*(labels[i] for i in common), f"({len(labels) - CLASSES_SHOWN} more)"]
-        return labels, cells.tolist()
+        return labels, matrix.tolist()
 
     def _render(self, template: str) -> str:
         evaluation, comparison = self.evaluation, self.evaluation.comparison
@@ -99,8 +98,9 @@ class Report:
             metric=comparison.metric,
             profile=self.profile,
             audit=self.audit,
-            story=summary_text(evaluation),
+            text=summary_text(evaluation),
             baseline=BASELINE,
+            at_threshold=AT_THRESHOLD,
             # The model that the first sheet sets the champion against.
             rival=ruling.challenger if ruling.champion == BASELINE else BASELINE,
             meanings={name: meaning for name, (_, meaning) in METRICS.items()},

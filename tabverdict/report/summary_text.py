@@ -28,7 +28,7 @@ NAMES = {
 
 
 @dataclass(frozen=True)
-class Story:
+class SummaryText:
     tone: str
     """The banner's class in the stylesheet."""
     headline: str
@@ -46,7 +46,7 @@ def standing_in_words(ruling: Ruling, model: str) -> str:
     if model == BASELINE:
         return "baseline"
     words = {"wins": "clears the bar", "undecided": "undecided", "falls_short": "falls short"}
-    return words[ruling.standings[model]] if model in ruling.standings else "for scale"
+    return words[ruling.standings[model]] if model in ruling.standings else "reference"
 
 
 def _the(model: str) -> str:
@@ -144,13 +144,13 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             f"Training was repeated {evaluation.seeds} times, and the range allows for that: its "
             f"score varied by about {figure(spread[ruling.challenger], 2)} from run to run."
         )
-    if over := evaluation.over_anchors.get("incumbent"):
+    if over := evaluation.over_references.get("incumbent"):
         reasons.append(
             f"Against the score already in use, the gain of {_the(ruling.champion)} is "
             f"{signed_percent(over.gain)} ({_range(over)})."
             + ("" if over.low > 0 else " That does not show that replacing it would help.")
         )
-    if (over := evaluation.over_anchors.get("linear")) and over.gain < 0:
+    if (over := evaluation.over_references.get("linear")) and over.gain < 0:
         reasons.append(
             "A plain linear model did better still: against it, the gain of "
             f"{_the(ruling.champion)} is {signed_percent(over.gain)} ({_range(over)}). "
@@ -159,5 +159,5 @@ def _reasons(evaluation: Evaluation) -> list[str]:
     return reasons
 
 
-def summary_text(evaluation: Evaluation) -> Story:
-    return Story(*_banner(evaluation), _reasons(evaluation))
+def summary_text(evaluation: Evaluation) -> SummaryText:
+    return SummaryText(*_banner(evaluation), _reasons(evaluation))

@@ -1,4 +1,4 @@
-"""Find rows that are copies of each other in every column that a model sees."""
+"""Find rows that are duplicates of each other in every column that a model sees."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ from tabverdict.split.columns import ColumnReader, value_codes
 
 # Equal rows that chance would produce this often are different cases that look alike. They
 # will recur in production too, so keeping them together would understate every model.
-CHANCE_COPIES = 0.05
+CHANCE_DUPLICATES = 0.05
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def copy_codes(column: ColumnReader, names: Sequence[str], rows: int) -> Ints | None:
-    """For each row, the first row that it is a copy of, or itself. None if there is no copy."""
+def duplicate_codes(column: ColumnReader, names: Sequence[str], rows: int) -> Ints | None:
+    """For each row, the first row that it duplicates, or itself. None if all rows differ."""
     hashes = np.zeros(rows, np.uint64)
     for number, name in enumerate(names, start=1):
         for bits in _bits(column(name)):
@@ -29,9 +29,15 @@ def copy_codes(column: ColumnReader, names: Sequence[str], rows: int) -> Ints | 
         hashes, return_index=True, return_inverse=True, return_counts=True
     )
     repeated = np.flatnonzero(sizes > 1)
-    copied = np.zeros(len(sizes), bool)
-    copied[repeated] = _expected_by_chance(column, names, first_rows[repeated]) < CHANCE_COPIES
-    return np.where(copied[codes], first_rows[codes], np.arange(rows)) if copied.any() else None
+    duplicated = np.zeros(len(sizes), bool)
+    duplicated[repeated] = (
+        _expected_by_chance(column, names, first_rows[repeated]) < CHANCE_DUPLICATES
+    )
+    return (
+        np.where(duplicated[codes], first_rows[codes], np.arange(rows))
+        if duplicated.any()
+        else None
+    )
 
 
 def _bits(values: pa.ChunkedArray) -> Array:
@@ -48,7 +54,7 @@ def _expected_by_chance(column: ColumnReader, names: Sequence[str], rows: Ints) 
     """How many other rows would equal each of these, if the columns were independent."""
     expected = np.ones(len(rows))
     for number, name in enumerate(names):
-        if (expected < CHANCE_COPIES).all() and number > 0:
+        if (expected < CHANCE_DUPLICATES).all() and number > 0:
             break
         bits = _bits(column(name))[0]
         codes = value_codes(pa.chunked_array([np.ascontiguousarray(bits)]))

@@ -18,26 +18,25 @@ __all__ = ["Fold", "Plan"]
 
 INNER_FOLDS = 5
 INNER_PERIODS = 10
-TRAIN, HELD = 1, 2
-RULE_ARRAYS = ("strata", "entities", "duplicates", "times")
+TRAIN, VALIDATION = 1, 2
 SMALL_TABLE = 10_000
 LARGE_TABLE = 200_000
 SINGLE_FOLD_SHARE = 0.2
 SINGLE_FOLD_ROWS = 300_000
 FORWARD_SHARE = 0.45
-PARTS = 5
+CROSS_FITTING_FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Plan:
     folds: tuple[Fold, ...]
-    """Rows of the development table. No row is held twice."""
+    """Rows of the development table. No row is in two validation folds."""
     cross_fitting: tuple[Fold, ...]
-    """Positions in `held`, for cross-fitting whatever is chosen from held-out predictions.
+    """Positions in `validation_rows`, for whatever is chosen from out-of-fold predictions.
 
-    A stopping point, calibrator, threshold or blend weight is chosen on a part's `train` and
-    scored on its `held`, which lies within one fold. Parts obey the split's rule, so under a
-    time split the earliest held rows help to choose and are never scored.
+    A stopping point, calibrator, threshold or blend weight is chosen on a cross-fitting fold's
+    `train` and scored on its `validation`, which lies within one of `folds`. These obey the
+    split's rule too, so under a time split the earliest validation rows are never scored.
     """
     rule: Rule
 
@@ -57,35 +56,33 @@ class Plan:
 
     @cached_property
     def validation_rows(self) -> Ints:
-        """Development rows in the order in which held-out predictions are stored."""
+        """Development rows in the order in which out-of-fold predictions are stored."""
         return np.concatenate([fold.validation for fold in self.folds])
 
     @cached_property
     def scored(self) -> Ints:
-        """The positions in `held` on which models are judged."""
-        return np.sort(np.concatenate([part.validation for part in self.cross_fitting]))
+        """The positions in `validation_rows` on which models are compared."""
+        return np.sort(np.concatenate([fold.validation for fold in self.cross_fitting]))
 
     def inner(self, rows: Ints, seed: int) -> tuple[Fold, ...]:
-        """Folds of positions within `rows` that obey the rule and hold as many as it allows.
+        """Inner folds, as positions in `rows`, that validate as many rows as the rule allows.
 
-        Under a time split the earliest rows have nothing to learn from, so no fold holds them.
+        Under a time split the earliest rows have nothing to learn from, so none is validated.
         """
         rule = self.rule.take(rows)
         if rule.times is None:
-            return rule.rotation(INNER_FOLDS, seed)
+            return rule.k_fold(INNER_FOLDS, seed)
         starts = period_starts(rule.times, np.arange(1, INNER_PERIODS) / INNER_PERIODS)
-        folds = rule.forward_cover(starts, seed)
+        folds = rule.expanding_window(starts, seed)
         return tuple(fold for fold in folds if len(fold.train) and len(fold.validation))
 
     def save(self, path: Path) -> None:
-        """One row for each development row; a part's column is indexed by position in `held`."""
-        columns = {
-            name: values for name in RULE_ARRAYS if (values := getattr(self.rule, name)) is not None
-        }
-        for kind, folds in (("fold", self.folds), ("part", self.cross_fitting)):
+        """One column a fold. Those for cross-fitting are indexed like `validation_rows`."""
+        columns = self.rule.arrays
+        for kind, folds in (("fold", self.folds), ("cross_fitting", self.cross_fitting)):
             for number, fold in enumerate(folds):
                 roles = np.zeros(self.rows, np.int8)
-                roles[fold.train], roles[fold.validation] = TRAIN, HELD
+                roles[fold.train], roles[fold.validation] = TRAIN, VALIDATION
                 columns[f"{kind}{number}"] = roles
         write_table(path, pa.table(columns, metadata={"gap": repr(self.rule.gap)}))
 
@@ -96,83 +93,85 @@ class Plan:
 
         def folds(kind: str) -> tuple[Fold, ...]:
             return tuple(
-                Fold(np.flatnonzero(roles == TRAIN), np.flatnonzero(roles == HELD))
+                Fold(np.flatnonzero(roles == TRAIN), np.flatnonzero(roles == VALIDATION))
                 for name, roles in arrays.items()
                 if name.startswith(kind)
             )
 
-        respected = {name: arrays[name] for name in RULE_ARRAYS if name in arrays}
+        respected = {name: x for name, x in arrays.items() if name in Rule.__annotations__}
         rule = Rule(**respected, gap=float(table.schema.metadata[b"gap"]))
-        return cls(folds("fold"), folds("part"), rule)
+        return cls(folds("fold"), folds("cross_fitting"), rule)
 
 
 def default_folds(rows: int, by_time: bool) -> tuple[int, str]:
     """How many folds suit a table, and the reason in words."""
     if rows > LARGE_TABLE:
         return 1, (
-            f"One fold, as there are over {LARGE_TABLE:,} development rows. It holds "
+            f"One fold, as there are over {LARGE_TABLE:,} development rows. It validates on "
             f"{SINGLE_FOLD_SHARE:.0%} of them, and at most about {SINGLE_FOLD_ROWS:,}."
         )
     if by_time:
-        return 3, f"Three forward folds, which hold the last {FORWARD_SHARE:.0%} of the rows."
+        return (
+            3,
+            f"Three forward folds, which validate on the last {FORWARD_SHARE:.0%} of the rows.",
+        )
     if rows < SMALL_TABLE:
         return 5, f"Five folds, as there are under {SMALL_TABLE:,} development rows."
     return 3, f"Three folds, as there are {SMALL_TABLE:,} to {LARGE_TABLE:,} development rows."
 
 
 def plan_folds(rule: Rule, count: int, seed: int, classes: Floats | None = None) -> Plan:
-    """At most `count` folds. Given each row's class, whatever is fitted sees two of them."""
+    """At most `count` folds. Given each row's class, every fit sees at least two classes."""
 
     def has_two_classes(rows: Ints) -> bool:
         return len(rows) > 1 and (classes is None or bool(np.ptp(classes[rows])))
 
-    folds = tuple(
-        fold
-        for fold in _folds(rule, count, seed)
-        if len(fold.validation) and has_two_classes(fold.train)
-    )
+    folds = _folds(rule, count, seed)
+    folds = tuple(fold for fold in folds if len(fold.validation) and has_two_classes(fold.train))
     if not folds:
-        raise InputError(_too_little(rule, classes))
-    held = np.concatenate([fold.validation for fold in folds])
-    parts = tuple(
-        part
-        for part in _parts(rule.take(held), [len(fold.validation) for fold in folds], seed)
-        if len(part.validation) and has_two_classes(held[part.train])
+        raise InputError(_too_few_rows(rule, classes))
+    rows = np.concatenate([fold.validation for fold in folds])
+    sizes = [len(fold.validation) for fold in folds]
+    cross_fitting = tuple(
+        fold
+        for fold in _cross_fitting_folds(rule.take(rows), sizes, seed)
+        if len(fold.validation) and has_two_classes(rows[fold.train])
     )
-    if not parts or not has_two_classes(held[np.concatenate([part.validation for part in parts])]):
-        raise InputError(_too_little(rule, classes))
-    return Plan(folds, parts, rule)
+    plan = Plan(folds, cross_fitting, rule)
+    if not cross_fitting or not has_two_classes(rows[plan.scored]):
+        raise InputError(_too_few_rows(rule, classes))
+    return plan
 
 
 def _folds(rule: Rule, count: int, seed: int) -> tuple[Fold, ...]:
     single_share = min(SINGLE_FOLD_SHARE, SINGLE_FOLD_ROWS / len(rule))
     if rule.times is None:
-        return rule.rotation(count, seed) if count > 1 else (rule.holdout(single_share, seed),)
+        return rule.k_fold(count, seed) if count > 1 else (rule.holdout(single_share, seed),)
     share = FORWARD_SHARE if count > 1 else single_share
     starts = period_starts(rule.times, 1 - share * np.arange(count, 0, -1) / count)
     earlier = rule.times[rule.times < starts[0]]
     if starts[0] == rule.times.max() and len(earlier):
-        # Choices are made on one held period and scored on the next, so there must be two.
+        # Choices are made on one validation period and scored on the next, so there must be two.
         starts = np.array([earlier.max(), *starts])
     return tuple(rule.forward(start, end, seed) for start, end in pairwise([*starts, np.inf]))
 
 
-def _parts(held: Rule, fold_sizes: list[int], seed: int) -> Iterator[Fold]:
-    positions = np.arange(len(held))
+def _cross_fitting_folds(rule: Rule, fold_sizes: list[int], seed: int) -> Iterator[Fold]:
+    positions = np.arange(len(rule))
     by_fold = np.split(positions, np.cumsum(fold_sizes)[:-1])
-    if held.times is not None:
-        periods = -(-(PARTS + 1) // len(by_fold))
-        starts = [held.times[fold].min() for fold in by_fold[1:]]
+    if rule.times is not None:
+        periods = -(-(CROSS_FITTING_FOLDS + 1) // len(by_fold))
+        starts = [rule.times[fold].min() for fold in by_fold[1:]]
         for fold in by_fold if periods > 1 else []:
-            starts += list(period_starts(held.times[fold], np.arange(1, periods) / periods))
-        yield from held.forward_cover(np.unique(starts), seed)
+            starts += list(period_starts(rule.times[fold], np.arange(1, periods) / periods))
+        yield from rule.expanding_window(np.unique(starts), seed)
     elif len(by_fold) == 1:
-        yield from held.rotation(PARTS, seed)
+        yield from rule.k_fold(CROSS_FITTING_FOLDS, seed)
     else:
         yield from (Fold(np.delete(positions, fold), fold) for fold in by_fold)
 
 
-def _too_little(rule: Rule, classes: Floats | None) -> str:
+def _too_few_rows(rule: Rule, classes: Floats | None) -> str:
     facts, remedies = [f"{len(rule):,} rows"], ["add rows"]
     if rule.times is not None:
         facts.append(f"{len(np.unique(rule.times)):,} distinct times")

@@ -22,7 +22,7 @@ class RowCounts(Document):
 
 
 class FoldRecord(Document):
-    """The boundaries are given under a time split."""
+    """`held` means validation or test. The boundaries are given under a time split."""
 
     train_rows: int
     held_rows: int
@@ -49,9 +49,9 @@ class SplitRecord(Document):
     scored_rows: int
     """The development rows on which the models are compared."""
     duplicates_together: int = 0
-    """Rows that are copies of an earlier row, and were kept on its side."""
+    """Rows that are duplicates of an earlier row, and were kept on its side."""
     duplicates_apart: int = 0
-    """Copies that were not, since that would have unbalanced the folds."""
+    """Duplicates that were not, since that would have unbalanced the folds."""
 
 
 def time_text(value: float, is_date: bool) -> str:

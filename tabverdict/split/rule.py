@@ -1,4 +1,7 @@
-"""The split rule: the one place that decides which rows may train a model for which others."""
+"""The split rule: the one place that decides which rows may train a model for which others.
+
+Not scikit-learn's splitters: none respects entities, duplicates, strata and a time gap at once.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 
 from tabverdict.arrays import Array, Bools, Floats, Ints
-from tabverdict.split.stratify import deal
+from tabverdict.split.stratify import stratify
 
-# Splitting by time and entity holds at least this share of a period's rows. Where newcomers
-# are fewer, entities that were seen before make up the rest and leave the training rows.
-LEAST_HELD_OF_PERIOD = 1 / 3
+# A split by time and entity validates on at least this share of a period's rows. If new entities
+# are too few, known ones make up the rest, and their earlier rows are dropped from training.
+LEAST_VALIDATION_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Rule:
     """Balanced across folds, as far as the rest allows. The rarest class is 0."""
     entities: Ints | None = None
     duplicates: Ints | None = None
-    """Rows with the same code are copies, which a random split keeps together."""
+    """Rows with the same code are duplicates, which a random split keeps together."""
     times: Floats | None = None
     gap: float = 0.0
 
@@ -42,54 +45,50 @@ class Rule:
         """Rows with the same code stay on one side."""
         return self.duplicates if self.entities is None else self.entities
 
-    def take(self, rows: Ints) -> "Rule":
-        def subset(values: Array | None) -> Array | None:
-            return None if values is None else values[rows]
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
 
-        return Rule(
-            self.strata[rows],
-            subset(self.entities),
-            subset(self.duplicates),
-            subset(self.times),
-            self.gap,
-        )
+    def take(self, rows: Ints) -> "Rule":
+        arrays = {name: values[rows] for name, values in self.arrays.items()}
+        return Rule(**arrays, gap=self.gap)
 
     def holdout(self, share: float, seed: int) -> Fold:
-        """Hold about this share of the rows: the latest, under a time split."""
+        """Hold out about this share of the rows: the latest, under a time split."""
         if self.times is None:
-            held = self._deal(np.array([share, 1 - share]), seed) == 0
-            return Fold(np.flatnonzero(~held), np.flatnonzero(held))
+            held_out = self._stratify(np.array([share, 1 - share]), seed) == 0
+            return Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out))
         (start,) = period_starts(self.times, np.array([1 - share]))
         return self.forward(start, np.inf, seed)
 
-    def rotation(self, count: int, seed: int) -> tuple[Fold, ...]:
-        """Hold every row once, in at most `count` folds. Time plays no part."""
-        sides = self._deal(np.full(count, 1 / count), seed)
+    def k_fold(self, count: int, seed: int) -> tuple[Fold, ...]:
+        """Stratified, grouped k-fold, with at most `count` folds. Time is ignored."""
+        sides = self._stratify(np.full(count, 1 / count), seed)
         folds = (Fold(np.flatnonzero(sides != i), np.flatnonzero(sides == i)) for i in range(count))
         return tuple(fold for fold in folds if len(fold.train) and len(fold.validation))
 
     def forward(self, start: float, end: float, seed: int) -> Fold:
-        """Hold the period from `start` up to `end`, and train on what came before the gap."""
-        train, held = self._before(start), self._during(start, end)
+        """Validate on the period from `start` up to `end`, and train on the rows before the gap."""
+        train, held_out = self._before(start), self._during(start, end)
         if self.entities is not None:
-            chosen = _entities_to_hold(self.entities, train, held, seed)[self.entities]
-            train, held = train & ~chosen, held & chosen
-        return Fold(np.flatnonzero(train), np.flatnonzero(held))
+            chosen = _validation_entities(self.entities, train, held_out, seed)[self.entities]
+            train, held_out = train & ~chosen, held_out & chosen
+        return Fold(np.flatnonzero(train), np.flatnonzero(held_out))
 
-    def forward_cover(self, starts: Floats, seed: int) -> Iterator[Fold]:
-        """Hold every row from the first start on, for fits so cheap that more folds are free."""
-        halves = None if self.entities is None else self._deal(np.full(2, 0.5), seed)
+    def expanding_window(self, starts: Floats, seed: int) -> Iterator[Fold]:
+        """Expanding-window folds that validate every row from the first start on."""
+        halves = None if self.entities is None else self._stratify(np.full(2, 0.5), seed)
         for start, end in pairwise([*starts, np.inf]):
-            train, held = self._before(start), self._during(start, end)
+            train, held_out = self._before(start), self._during(start, end)
             if self.entities is None:
-                yield Fold(np.flatnonzero(train), np.flatnonzero(held))
+                yield Fold(np.flatnonzero(train), np.flatnonzero(held_out))
                 continue
-            for half in (held & (halves == 0), held & (halves == 1)):
+            for half in (held_out & (halves == 0), held_out & (halves == 1)):
                 others = ~np.isin(self.entities, self.entities[half])
                 yield Fold(np.flatnonzero(train & others), np.flatnonzero(half))
 
-    def _deal(self, shares: Floats, seed: int) -> Ints:
-        return deal(self.strata, self.units, shares, seed)
+    def _stratify(self, shares: Floats, seed: int) -> Ints:
+        return stratify(self.strata, self.units, shares, seed)
 
     def _before(self, start: float) -> Bools:
         assert self.times is not None
@@ -109,12 +108,12 @@ def period_starts(times: Floats, shares_before: Floats) -> Floats:
     return distinct[1:][np.unique([np.abs(before - share).argmin() for share in shares_before])]
 
 
-def _entities_to_hold(entities: Ints, earlier: Bools, period: Bools, seed: int) -> Bools:
+def _validation_entities(entities: Ints, earlier: Bools, period: Bools, seed: int) -> Bools:
     count = int(entities.max()) + 1
     sizes = np.bincount(entities[period], minlength=count)
     known = np.bincount(entities[earlier], minlength=count) > 0
     chosen = (sizes > 0) & ~known
-    shortfall = LEAST_HELD_OF_PERIOD * sizes.sum() - sizes[chosen].sum()
+    shortfall = LEAST_VALIDATION_SHARE * sizes.sum() - sizes[chosen].sum()
     drawn = np.random.default_rng(seed).permutation(np.flatnonzero((sizes > 0) & known))
     chosen[drawn[np.cumsum(sizes[drawn]) - sizes[drawn] < shortfall]] = True
     return chosen

@@ -7,7 +7,7 @@ import numpy as np
 from tabverdict.arrays import Floats, Ints
 from tabverdict.errors import InputError
 from tabverdict.split.columns import ColumnReader, entity_codes
-from tabverdict.split.duplicates import copy_codes
+from tabverdict.split.duplicates import duplicate_codes
 from tabverdict.split.plan import Plan, default_folds, plan_folds
 from tabverdict.split.record import FoldRecord, RowCounts, RuleName, SplitRecord, time_text
 from tabverdict.split.rule import Fold, Rule
@@ -19,14 +19,14 @@ FEWEST_ROWS = 30
 FEWEST_OF_A_BINARY_CLASS = 5
 TARGET_BINS = 10
 UNITS_IN_A_BIN = 25
-# Copies stay together unless they are so many that they would dominate the fold that got them.
-LARGEST_SHARE_OF_COPIES = 0.02
+# Duplicates stay together unless they are so many that they would dominate the fold that got them.
+LARGEST_SHARE_OF_DUPLICATES = 0.02
 
 
 @dataclass(frozen=True)
 class Split:
     rows: Fold
-    """Rows of the validated table: development rows as `train`, and test rows as `held`."""
+    """Rows of the validated table: development rows as `train`, and test rows as `validation`."""
     plan: Plan
     record: SplitRecord
 
@@ -49,29 +49,31 @@ def split_table(
 
     entities = None if entity is None else entity_codes(column(entity))
     times = None if time is None else column(time).to_numpy()
-    copies = copy_codes(column, list(schema.features), len(target)) if name == "random" else None
-    together = None if copies is None else _without_crowds(copies)
+    duplicates = (
+        duplicate_codes(column, list(schema.features), len(target)) if name == "random" else None
+    )
+    together = None if duplicates is None else _without_large_sets(duplicates)
     strata = _strata(target, schema.task, entities)
     rule = Rule(strata, entities, together, times, settings.gap_length)
 
-    placed = np.arange(len(target)) if times is None else np.flatnonzero(~np.isnan(times))
-    _require_enough(target[placed], schema)
-    rows = Fold(placed, placed[:0])
+    usable = np.arange(len(target)) if times is None else np.flatnonzero(~np.isnan(times))
+    _require_enough(target[usable], schema)
+    rows = Fold(usable, usable[:0])
     if own_test_rows is None:
-        cut = rule.take(placed).holdout(settings.test_share, seed)
-        rows = Fold(placed[cut.train], placed[cut.validation])
+        cut = rule.take(usable).holdout(settings.test_share, seed)
+        rows = Fold(usable[cut.train], usable[cut.validation])
         if not len(rows.train) or not len(rows.validation):
             raise InputError(
                 f"Splitting by {' and '.join(repr(key) for key in (time, entity) if key)} leaves "
-                f"{len(rows.train):,} development rows and {len(rows.validation):,} test rows. It needs "
-                "more distinct values, or a shorter split.gap, or another split.rule."
+                f"{len(rows.train):,} development rows and {len(rows.validation):,} test rows. "
+                "It needs more distinct values, or a shorter split.gap, or another split.rule."
             )
         _require_enough(target[rows.train], schema)
 
     count, reason = default_folds(len(rows.train), time is not None)
     if settings.folds is not None:
         count, reason = settings.folds, f"split.folds asks for {settings.folds}."
-    classes = None if schema.task.kind == "regression" else target[rows.train]
+    classes = target[rows.train] if schema.task.classes else None
     plan = plan_folds(rule.take(rows.train), count, seed + 1, classes)
     if len(plan.folds) != count:
         reason += f" The table's times, entities and classes allow {len(plan.folds)}."
@@ -88,8 +90,8 @@ def split_table(
         counts=RowCounts(
             read=rows_read,
             unlabelled=rows_read - len(target) - (own_test_rows or 0),
-            without_time=len(target) - len(placed),
-            left_out=len(placed) - len(rows.train) - len(rows.validation),
+            without_time=len(target) - len(usable),
+            left_out=len(usable) - len(rows.train) - len(rows.validation),
             development=len(rows.train),
             test=own_test_rows or len(rows.validation),
         ),
@@ -99,8 +101,8 @@ def split_table(
         folds=[_fold_record(fold, plan.times, is_date) for fold in plan.folds],
         folds_reason=reason,
         scored_rows=len(plan.scored),
-        duplicates_together=_count_copies(together),
-        duplicates_apart=_count_copies(copies) - _count_copies(together),
+        duplicates_together=_count_duplicates(together),
+        duplicates_apart=_count_duplicates(duplicates) - _count_duplicates(together),
     )
     return Split(rows, plan, record)
 
@@ -153,7 +155,7 @@ def _require_enough(target: Floats, schema: Schema) -> None:
 
 
 def _strata(target: Floats, task: Task, entities: Ints | None) -> Ints:
-    if task.kind == "regression":
+    if not task.classes:
         units = len(target) if entities is None else int(entities.max()) + 1
         bins = np.clip(units // UNITS_IN_A_BIN, 1, TARGET_BINS)
         edges = np.quantile(target, np.arange(1, bins) / bins)
@@ -163,12 +165,12 @@ def _strata(target: Floats, task: Task, entities: Ints | None) -> Ints:
     return rarity.astype(np.int16)[classes]
 
 
-def _without_crowds(copies: Ints) -> Ints:
-    crowded = np.bincount(copies) > max(2, LARGEST_SHARE_OF_COPIES * len(copies))
-    return np.where(crowded[copies], np.arange(len(copies)), copies)
+def _without_large_sets(duplicates: Ints) -> Ints:
+    too_large = np.bincount(duplicates) > max(2, LARGEST_SHARE_OF_DUPLICATES * len(duplicates))
+    return np.where(too_large[duplicates], np.arange(len(duplicates)), duplicates)
 
 
-def _count_copies(codes: Ints | None) -> int:
+def _count_duplicates(codes: Ints | None) -> int:
     return 0 if codes is None else int(np.count_nonzero(codes != np.arange(len(codes))))
 
 
@@ -190,4 +192,5 @@ def _describe(time: str | None, entity: str | None, gap: str | None, own_test: b
     if entity is not None:
         clauses.append(f"no {entity} is both trained on and held out")
     rule = ", and ".join(clauses) or "rows are held out at random, stratified by the target"
-    return f"{rule[0].upper()}{rule[1:]}." + " The test rows are a table of their own." * own_test
+    sentence = f"{rule[0].upper()}{rule[1:]}."
+    return f"{sentence} The test rows are a table of their own." if own_test else sentence

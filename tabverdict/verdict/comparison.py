@@ -1,4 +1,4 @@
-"""Paired intervals for every challenger's gain over the baseline, which hold all at once."""
+"""Simultaneous paired confidence intervals for every challenger's gain over the baseline."""
 
 from collections.abc import Mapping
 from statistics import NormalDist
@@ -12,7 +12,7 @@ from tabverdict.models.records import OutOfFold
 from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.evaluation import Comparison, Gain, Interval
 from tabverdict.verdict.influence import Estimate, estimate
-from tabverdict.verdict.resampling import Spread, jackknife
+from tabverdict.verdict.jackknife import SamplingError, jackknife
 from tabverdict.verdict.scoring import ScoredRows
 
 POWER = 0.8
@@ -39,16 +39,16 @@ def compare_estimates(
     # cancels whatever makes a row hard for both models.
     influences = [sign * (x.influence - baseline.influence) for x in challengers.values()]
     by_seed = [sign * (x.by_seed - baseline.by_seed) for x in challengers.values()]
-    spread = jackknife(rows, np.array([baseline.influence, *influences]))
-    # An anchor is fitted once, however many seeds the models have.
+    error = jackknife(rows, np.array([baseline.influence, *influences]))
+    # A reference model is fitted once, however many seeds the models have.
     stacked = np.array(np.broadcast_arrays(baseline.by_seed, *by_seed))
-    means, covariance, freedom = _with_seeds(spread, stacked)
+    means, covariance, dof = _with_seeds(error, stacked)
 
     level = _joint_level(covariance[1:, 1:], confidence)
     gains = {}
     for i, name in enumerate(challengers, start=1):
         pair = np.ix_([0, i], [0, i])
-        gain = _gain(means[0], means[i], covariance[pair], freedom[i], level)
+        gain = _gain(means[0], means[i], covariance[pair], dof[i], level)
         if sign < 0 and gain.high > 1:  # An error cannot shrink by more than all of itself.
             gain = gain.model_copy(update={"high": 1.0})
         gains[name] = gain
@@ -62,27 +62,27 @@ def compare_estimates(
             for name, x in estimates.items()
             if x.by_seed.size > 1
         },
-        method=f"a jackknife over {spread.method}",
+        method=f"a jackknife over {error.method}",
     )
 
 
-def _with_seeds(spread: Spread, by_seed: Floats) -> tuple[Floats, Floats, Floats]:
-    """The means of `by_seed` [estimates, seeds], their covariance, and each one's freedom."""
+def _with_seeds(error: SamplingError, by_seed: Floats) -> tuple[Floats, Floats, Floats]:
+    """The means of `by_seed` [estimates, seeds], their covariance and degrees of freedom."""
     seeds = by_seed.shape[1]
     means = by_seed.mean(axis=1)
     if seeds == 1:
-        return means, spread.covariance, np.full(len(means), spread.freedom)
+        return means, error.covariance, np.full(len(means), error.dof)
     training = np.atleast_2d(np.cov(by_seed)) / seeds
-    covariance = spread.covariance + training
+    covariance = error.covariance + training
     # Welch and Satterthwaite: a variance that rests on a few seeds is itself uncertain.
     share = ratio(np.diag(training), np.diag(covariance))
-    return means, covariance, 1 / ((1 - share) ** 2 / spread.freedom + share**2 / (seeds - 1))
+    return means, covariance, 1 / ((1 - share) ** 2 / error.dof + share**2 / (seeds - 1))
 
 
 def _joint_level(covariance: Floats, confidence: float) -> float:
-    """The quantile at which each interval must end for all to hold with `confidence`.
+    """Dunnett's adjustment: the quantile at which all intervals hold with `confidence`.
 
-    Challengers that share a baseline err together, which makes this milder than Bonferroni's.
+    Challengers that share a baseline are correlated, which makes this milder than Bonferroni's.
     """
     errors = np.sqrt(np.diag(covariance))
     correlation = ratio(covariance, np.outer(errors, errors))
@@ -93,11 +93,11 @@ def _joint_level(covariance: Floats, confidence: float) -> float:
     return max(NormalDist().cdf(largest), (1 + confidence) / 2)
 
 
-def _gain(base: float, difference: float, covariance: Floats, freedom: float, level: float) -> Gain:
+def _gain(base: float, difference: float, covariance: Floats, dof: float, level: float) -> Gain:
     """`covariance` is that of the baseline's score and the difference from it."""
-    critical = float(stdtrit(freedom, level))
+    critical = float(stdtrit(dof, level))
     error = float(np.sqrt(covariance[1, 1]))
-    reach = critical * error
+    radius = critical * error
     scale = abs(base) or abs(difference) or 1
     gain = difference / scale
     noise = covariance * (critical / scale) ** 2
@@ -109,18 +109,18 @@ def _gain(base: float, difference: float, covariance: Floats, freedom: float, le
     else:
         # A baseline near zero, as money can be, leaves the ratio unbounded. It is then only the
         # unit in which the difference is stated.
-        middle, half = gain, reach / scale
+        middle, half = gain, radius / scale
     return Gain(
         gain=gain,
         low=middle - half,
         high=middle + half,
-        difference=Interval(estimate=difference, low=difference - reach, high=difference + reach),
-        detectable=(critical + float(stdtrit(freedom, POWER))) * error / scale,
+        difference=Interval(estimate=difference, low=difference - radius, high=difference + radius),
+        detectable=(critical + float(stdtrit(dof, POWER))) * error / scale,
     )
 
 
 def _own_interval(rows: ScoredRows, score: Estimate, confidence: float) -> Interval:
-    spread = jackknife(rows, score.influence[None])
-    _, variance, freedom = _with_seeds(spread, score.by_seed[None])
-    reach = float(stdtrit(freedom[0], (1 + confidence) / 2) * np.sqrt(variance[0, 0]))
-    return Interval(estimate=score.mean, low=score.mean - reach, high=score.mean + reach)
+    error = jackknife(rows, score.influence[None])
+    _, variance, dof = _with_seeds(error, score.by_seed[None])
+    radius = float(stdtrit(dof[0], (1 + confidence) / 2) * np.sqrt(variance[0, 0]))
+    return Interval(estimate=score.mean, low=score.mean - radius, high=score.mean + radius)

@@ -25,7 +25,7 @@ class Cost(Document):
 class Profile(Document):
     costs: dict[str, Cost]
     importance: dict[str, dict[str, float]]
-    """By model, from its file: how much it relies on each raw column."""
+    """By model, from its file: the permutation importance of each raw column."""
     provenance: dict[str, dict[str, str]]
     """By model, from its file."""
     packages: dict[str, float]

@@ -34,7 +34,7 @@ class Comparison(Document):
     metric: str
     confidence: float
     gains: dict[str, Gain]
-    """Their intervals hold all at once."""
+    """Their intervals are simultaneous."""
     scores: dict[str, Interval]
     """Each model's metric, with an interval of its own."""
     seed_spread: dict[str, float]
@@ -87,9 +87,9 @@ class Evaluation(Document):
     rows: int
     records: dict[str, ModelRecord]
     figures: dict[str, dict[str, float | None]]
-    """By model and anchor, then by metric."""
+    """By model, reference models included, then by metric."""
     comparison: Comparison
-    over_anchors: dict[str, Gain]
+    over_references: dict[str, Gain]
     """The champion's gain over the linear model and any incumbent, each with its own interval."""
     ruling: Ruling
     curves: dict[str, dict[str, Curve]]

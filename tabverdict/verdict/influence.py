@@ -1,4 +1,4 @@
-"""How far each row moves a metric.
+"""Empirical influence functions: how far each row moves a metric.
 
 Leaving out a set of rows lowers a metric by about the sum of their influences. So one pass over
 the rows gives what a jackknife over rows, entities or time blocks would, without rescoring.
@@ -29,7 +29,7 @@ class Estimate:
 
 
 def estimate(rows: ScoredRows, result: OutOfFold, metric: str) -> Estimate:
-    if metric in ("pr_auc", "roc_auc", "r2") and np.ptp(rows.target[rows.weight > 0]) == 0:
+    if metric in metrics.UNDEFINED_FOR_CONSTANT_TARGET and not np.ptp(rows.target[rows.weight > 0]):
         raise InputError(
             f"Every scored row has the same target, so {metric} cannot compare the models. "
             "Use more rows or more split.folds, or choose another verdict.metric."
@@ -90,7 +90,7 @@ def _pr_auc(ranking: Ranking, target: Floats, weight: Floats) -> tuple[float, Fl
 
 
 def _roc_auc(ranking: Ranking, target: Floats, weight: Floats) -> tuple[float, Floats]:
-    """DeLong's placements."""
+    """DeLong's placement values."""
     area = metrics.roc_auc(ranking, target, weight)
     positive, negative = weight * target, weight * (1 - target)
     as_positive = (metrics.share_below(ranking, negative) - area) / positive.sum()
@@ -100,9 +100,9 @@ def _roc_auc(ranking: Ranking, target: Floats, weight: Floats) -> tuple[float, F
 
 def _macro_f1(predictions: Floats, target: Floats, weight: Floats) -> tuple[float, Floats]:
     actual, decided = target.astype(np.intp), predictions.argmax(axis=1)
-    outcomes = metrics.confusion(actual, decided, predictions.shape[1], weight)
-    involved = outcomes.sum(axis=0) + outcomes.sum(axis=1)
+    matrix = metrics.confusion(actual, decided, predictions.shape[1], weight)
+    involved = matrix.sum(axis=0) + matrix.sum(axis=1)
     reward = ratio(np.full(len(involved), 2), involved)
-    cost = ratio(reward * np.diag(outcomes), involved)
+    cost = ratio(reward * np.diag(matrix), involved)
     slopes = (actual == decided) * reward[actual] - cost[actual] - cost[decided]
-    return metrics.macro_f1(outcomes), slopes / np.count_nonzero(involved)
+    return metrics.macro_f1(matrix), slopes / np.count_nonzero(involved)

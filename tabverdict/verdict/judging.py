@@ -1,4 +1,4 @@
-"""Judge the models: figures, comparison, ruling, and the evidence that the page shows."""
+"""Evaluate the models: metrics, comparison, ruling, and the evidence that the page shows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,27 +11,25 @@ from tabverdict.models.records import ModelRecord, OutOfFold
 from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.comparison import compare_estimates
 from tabverdict.verdict.costs import Cost
-from tabverdict.verdict.curves import deciles, decisions, model_curves
+from tabverdict.verdict.curves import confusion_matrix, deciles, model_curves
 from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Gain, Slice
 from tabverdict.verdict.influence import estimate
-from tabverdict.verdict.ruling import objections_to, rule
-from tabverdict.verdict.scoring import Figures, ScoredRows, figures, take
+from tabverdict.verdict.ruling import decide, objections_to
+from tabverdict.verdict.scoring import AT_THRESHOLD, Figures, ScoredRows, figures, take
 from tabverdict.verdict.settings import VerdictSettings
-from tabverdict.verdict.slices import Division
+from tabverdict.verdict.slices import Slicing
 
-RIVAL_ANCHORS = ("linear", "incumbent")
-"""Those that someone might use instead of the champion."""
+RIVAL_REFERENCES = ("linear", "incumbent")
+"""The reference models that someone might use instead of the champion."""
 
 
 @dataclass(frozen=True)
 class ModelResults:
-    """Everything that is to be judged."""
-
     records: Mapping[str, ModelRecord]
     costs: Mapping[str, Cost]
     references: Sequence[str]
     load: Callable[[str], OutOfFold]
-    """A model's or anchor's results on the judged rows.
+    """A model's or reference model's out-of-fold predictions on the scored rows.
 
     They are loaded one at a time, since a million rows of 100 classes take most of a gigabyte.
     """
@@ -39,8 +37,8 @@ class ModelResults:
 
 def evaluate(
     rows: ScoredRows,
-    field: ModelResults,
-    divisions: Sequence[Division],
+    models: ModelResults,
+    slicings: Sequence[Slicing],
     metric: str,
     settings: VerdictSettings,
     decision: DecisionSettings,
@@ -48,77 +46,69 @@ def evaluate(
 ) -> Evaluation:
     found, estimates = {}, {}
     curves: dict[str, dict[str, Curve]] = {}
-    for name in [*field.records, *field.references]:
-        result = field.load(name)
+    for name in [*models.records, *models.references]:
+        result = models.load(name)
         found[name] = figures(rows, result, settings.precision)
-        if name in field.records or name in RIVAL_ANCHORS:
+        if name in models.records or name in RIVAL_REFERENCES:
             estimates[name] = estimate(rows, result, metric)
-        if name in field.records:
+        if name in models.records:
             for kind, curve in model_curves(rows, result).items():
                 curves.setdefault(kind, {})[name] = curve
         del result
 
-    rivals = {name: estimates.pop(name) for name in RIVAL_ANCHORS if name in estimates}
+    rivals = {name: estimates.pop(name) for name in RIVAL_REFERENCES if name in estimates}
     comparison = compare_estimates(rows, estimates, metric, settings.confidence)
     objections = {
-        name: objections_to(record, field.costs[name], settings)
-        for name, record in field.records.items()
+        name: objections_to(record, models.costs[name], settings)
+        for name, record in models.records.items()
     }
-    ruling = rule(comparison.gains, field.records, objections, settings)
-    over_anchors: dict[str, Gain] = {}
+    ruling = decide(comparison.gains, models.records, objections, settings)
+    over_references: dict[str, Gain] = {}
     for name, rival in rivals.items():
         pair = {BASELINE: rival, name: estimates[ruling.champion]}
-        over_anchors |= compare_estimates(rows, pair, metric, settings.confidence).gains
+        over_references |= compare_estimates(rows, pair, metric, settings.confidence).gains
 
     shown = list(dict.fromkeys([BASELINE, ruling.challenger]))
-    breakdowns = _break_down(rows, field, shown, divisions, settings.precision)
-    champion = field.load(ruling.champion)
+    breakdowns = _break_down(rows, models, shown, slicings, settings.precision)
+    champion = models.load(ruling.champion)
     return Evaluation(
         settings=settings,
         decision=decision,
         seed=seed,
         seeds=len(estimates[BASELINE].by_seed),
         rows=len(rows.target),
-        records=dict(field.records),
+        records=dict(models.records),
         figures=found,
         comparison=comparison,
-        over_anchors=over_anchors,
+        over_references=over_references,
         ruling=ruling,
         curves=curves,
         deciles=deciles(rows, champion),
-        confusion=decisions(rows, champion),
+        confusion=confusion_matrix(rows, champion),
         breakdowns=breakdowns,
     )
 
 
 def _break_down(
     rows: ScoredRows,
-    field: ModelResults,
-    models: Sequence[str],
-    divisions: Sequence[Division],
+    models: ModelResults,
+    names: Sequence[str],
+    slicings: Sequence[Slicing],
     precision: float,
 ) -> list[Breakdown]:
-    results = {name: field.load(name) for name in models} if divisions else {}
+    results = {name: models.load(name) for name in names} if slicings else {}
     breakdowns = []
-    for division in divisions:
+    for slicing in slicings:
         slices = []
-        for label, positions in division.parts:
-            part = rows.take(positions)
-            if not part.weight.any():
+        for label, where in slicing.slices:
+            inside = rows.take(where)
+            if not inside.weight.any():
                 continue
-            mean = float(np.average(part.target, weights=part.weight))
-            slices.append(
-                Slice(
-                    label=label,
-                    rows=len(positions),
-                    mean_target=None if rows.task.kind == "multiclass" else mean,
-                    figures={
-                        name: figures(part, take(result, positions), precision)
-                        for name, result in results.items()
-                    },
-                )
-            )
-        breakdowns.append(Breakdown(column=division.column, kind=division.kind, slices=slices))
+            mean = float(np.average(inside.target, weights=inside.weight))
+            shown = None if rows.task.width > 1 else mean
+            found = {key: figures(inside, take(x, where), precision) for key, x in results.items()}
+            slices.append(Slice(label=label, rows=len(where), mean_target=shown, figures=found))
+        breakdowns.append(Breakdown(column=slicing.column, kind=slicing.kind, slices=slices))
     return breakdowns
 
 
@@ -137,8 +127,7 @@ def tracked_metrics(evaluation: Evaluation) -> dict[str, Mapping[str, float | st
     def tracked(name: str, found: Figures) -> Figures:
         if name not in evaluation.records:
             return {metric: _rounded(found[metric])}
-        at_threshold = ("flagged", "precision", "recall")
-        return {key: _rounded(x) for key, x in found.items() if key not in at_threshold}
+        return {key: _rounded(x) for key, x in found.items() if key not in AT_THRESHOLD}
 
     return {
         "verdict": {

@@ -54,7 +54,7 @@ def measure(
     """`model` is the file at `path`, and `price` is that of a core for an hour."""
     rows = raw_rows(typed.slice(0, SINGLE_ROWS), model.card.columns)
     latency, slow = np.quantile(_durations(model.predict_one, rows, FEWEST_CALLS), [0.5, 0.95])
-    # A batch lasts long enough to be interrupted by other work, which the fastest one escaped.
+    # A batch lasts long enough to be interrupted by other work, so the fastest one is taken.
     in_batch = min(_durations(model.predict_typed, [typed], 2)) / len(typed)
     return Cost(
         latency_us=significant(latency * 1e6, 3),

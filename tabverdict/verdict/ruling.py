@@ -31,7 +31,7 @@ def holds_network(name: str, records: Mapping[str, ModelRecord]) -> bool:
     return any(records[model].family == "network" for model in members or [name])
 
 
-def rule(
+def decide(
     gains: Mapping[str, Gain],
     records: Mapping[str, ModelRecord],
     objections: Mapping[str, list[Objection]],
@@ -44,14 +44,14 @@ def rule(
     standings = {name: standing(gains[name], margins[name]) for name in gains}
     ruled_out = {name: found for name, found in objections.items() if found}
 
-    def merit(name: str) -> tuple[bool, int, bool, float]:
+    def sort_key(name: str) -> tuple[bool, int, bool, float]:
         rank = ("falls_short", "undecided", "wins").index(standings[name])
         # A blend that does not win is often nearly all trees, and says little about networks.
-        telling = standings[name] == "wins" or records[name].family != "blend"
-        # The margin is paid first, so that a blend cannot displace a single network by a hair.
-        return name not in ruled_out, rank, telling, gains[name].gain - margins[name]
+        informative = standings[name] == "wins" or records[name].family != "blend"
+        # Net of the margin, so that a blend cannot displace a single network by a tiny gain.
+        return name not in ruled_out, rank, informative, gains[name].gain - margins[name]
 
-    ranked = sorted(gains, key=merit, reverse=True)
+    ranked = sorted(gains, key=sort_key, reverse=True)
     eligible = [name for name in ranked if name not in ruled_out]
     networks = [name for name in ranked if holds_network(name, records)]
     champion = BASELINE

@@ -18,6 +18,8 @@ from tabverdict.verdict.settings import VerdictSettings
 VALUE_ROWS = 1000
 """Money is stated for this many rows."""
 
+AT_THRESHOLD = ("flagged", "precision", "recall")
+
 Figures = dict[str, float | None]
 
 
@@ -27,7 +29,7 @@ class ScoredRows:
     target: Floats
     weight: Floats
     values: Floats | None = None
-    """[rows, 4], as `decision.outcome_values` gives them."""
+    """[rows, 4], as `threshold.outcome_values` gives them."""
     groups: Ints | None = None
     """Each row's entity, where the rows of one entity are not independent."""
     times: Floats | None = None
@@ -52,14 +54,8 @@ class ScoredRows:
         return cls(schema.task, target, weight, values, groups, times)
 
     def take(self, positions: Ints) -> "ScoredRows":
-        return ScoredRows(
-            self.task,
-            self.target[positions],
-            self.weight[positions],
-            None if self.values is None else self.values[positions],
-            None if self.groups is None else self.groups[positions],
-            None if self.times is None else self.times[positions],
-        )
+        arrays = {name: x[positions] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return ScoredRows(self.task, **arrays)
 
 
 def judging_metric(settings: VerdictSettings, decision: DecisionSettings, schema: Schema) -> str:
@@ -93,9 +89,9 @@ def value_terms(rows: ScoredRows, result: OutOfFold, seed: int) -> Floats:
 def _seed_figures(rows: ScoredRows, result: OutOfFold, seed: int, precision: float) -> Figures:
     found = summarise(rows.task, result.predictions[seed], rows.target, rows.weight, precision)
     if result.flagged is not None:
-        outcomes = confusion(rows.target, result.flagged[seed], 2, rows.weight)
-        hits, flagged, positives = outcomes[1, 1], outcomes[:, 1].sum(), outcomes[1].sum()
-        found["flagged"] = flagged / outcomes.sum()
+        matrix = confusion(rows.target, result.flagged[seed], 2, rows.weight)
+        hits, flagged, positives = matrix[1, 1], matrix[:, 1].sum(), matrix[1].sum()
+        found["flagged"] = flagged / matrix.sum()
         found["precision"] = hits / flagged if flagged else None
         found["recall"] = hits / positives if positives else None
         if rows.values is not None:

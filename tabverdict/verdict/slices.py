@@ -1,4 +1,4 @@
-"""Divide the judged rows by period and by declared segment."""
+"""Slice the scored rows by period and by declared segment, for the page's breakdown."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,7 @@ import pyarrow as pa
 from tabverdict.arrays import Floats, Ints
 from tabverdict.split.record import time_text
 from tabverdict.table.schema import Schema
-from tabverdict.verdict.resampling import time_blocks
+from tabverdict.verdict.jackknife import time_blocks
 
 PERIODS = 6
 BANDS = 5
@@ -17,15 +17,15 @@ MOST_LEVELS = 12
 DAY = 86_400
 MISSING = "(missing)"
 
-Parts = list[tuple[str, Ints]]
-"""Each part's label and rows."""
+Slices = list[tuple[str, Ints]]
+"""Each slice's label and rows."""
 
 
 @dataclass(frozen=True)
-class Division:
+class Slicing:
     column: str
     kind: Literal["period", "segment"]
-    parts: Parts
+    slices: Slices
 
 
 def sliced_columns(schema: Schema) -> list[str]:
@@ -34,32 +34,32 @@ def sliced_columns(schema: Schema) -> list[str]:
     return list(dict.fromkeys(filter(None, [schema.time, *segments])))
 
 
-def make_slices(schema: Schema, table: pa.Table) -> list[Division]:
-    divisions = []
+def make_slices(schema: Schema, table: pa.Table) -> list[Slicing]:
+    slicings = []
     for name in sliced_columns(schema):
         kind, is_period = schema.columns[name].type, name == schema.time
         if kind == "category":
-            parts = _levels(table[name])
+            slices = _levels(table[name])
         else:
-            parts = _ranges(table[name].to_numpy(), kind, PERIODS if is_period else BANDS)
-        divisions.append(Division(name, "period" if is_period else "segment", parts))
-    return divisions
+            slices = _ranges(table[name].to_numpy(), kind, PERIODS if is_period else BANDS)
+        slicings.append(Slicing(name, "period" if is_period else "segment", slices))
+    return slicings
 
 
-def _levels(column: pa.ChunkedArray) -> Parts:
+def _levels(column: pa.ChunkedArray) -> Slices:
     encoded = column.combine_chunks().dictionary_encode()
     codes = encoded.indices.to_numpy()
     by_size = np.argsort(-np.bincount(codes), kind="stable")
-    parts: Parts = [
+    slices: Slices = [
         (encoded.dictionary[code].as_py() or MISSING, np.flatnonzero(codes == code))
         for code in by_size[:MOST_LEVELS]
     ]
     if len(rest := by_size[MOST_LEVELS:]):
-        parts.append((f"({len(rest):,} more)", np.flatnonzero(np.isin(codes, rest))))
-    return parts
+        slices.append((f"({len(rest):,} more)", np.flatnonzero(np.isin(codes, rest))))
+    return slices
 
 
-def _ranges(values: Floats, kind: str, most: int) -> Parts:
+def _ranges(values: Floats, kind: str, most: int) -> Slices:
     present = np.flatnonzero(~np.isnan(values))
     known = values[present]
     if kind == "time" and len(known) and np.ptp(known) > 3 * most * DAY:
@@ -72,11 +72,11 @@ def _ranges(values: Floats, kind: str, most: int) -> Parts:
             return "true" if value else "false"
         return time_text(value, True) if kind == "time" else f"{value:.10g}"
 
-    parts: Parts = []
+    slices: Slices = []
     for band in np.unique(bands):
         inside = bands == band
         ends = dict.fromkeys([text(known[inside].min()), text(known[inside].max())])
-        parts.append((" to ".join(ends), present[inside]))
+        slices.append((" to ".join(ends), present[inside]))
     if len(present) < len(values):
-        parts.append((MISSING, np.flatnonzero(np.isnan(values))))
-    return parts
+        slices.append((MISSING, np.flatnonzero(np.isnan(values))))
+    return slices

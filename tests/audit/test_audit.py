@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tabverdict.audit import sample as study
+from tabverdict.audit import sample
 from tabverdict.audit.findings import Audit
 from tabverdict.errors import InputError
 from tabverdict.io import workspace
@@ -61,7 +61,7 @@ def test_test_labels_change_nothing(rng):
 
 
 def test_a_large_table_is_sampled_and_the_record_says_so(leaky, monkeypatch):
-    monkeypatch.setattr(study, "SAMPLE_ROWS", 1)
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 1)
     result = run_audit(leaky)
     assert "a random 2,000 of the 2,400" in result.sample
     assert verdicts(result, "status") == {"column_gives_target": "block"}

@@ -8,7 +8,7 @@ TASKS = ["binary", "multiclass", "regression"]
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("rows", [60, 400, 5000])
-def test_an_honest_table_has_no_warning(task, rows):
+def test_a_leak_free_table_has_no_warning(task, rows):
     for seed in range(4):
         rng = np.random.default_rng(seed)
         table = honest(rng, task, rows) | {
@@ -54,7 +54,7 @@ def test_a_word_that_gives_the_class_away_blocks(rng):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_strong_honest_column_only_warns(rng, task):
+def test_a_strong_legitimate_column_only_warns(rng, task):
     table = honest(rng, task)
     noise = {"binary": 0.75, "multiclass": 0.4, "regression": 0.25}[task] * table["y"].std()
     table["score"] = rng.normal(table["y"], noise)
@@ -62,7 +62,7 @@ def test_a_strong_honest_column_only_warns(rng, task):
     assert verdicts(result, "score") == {"column_gives_target": "warn"}
 
 
-def test_a_telling_column_of_an_easy_table_only_warns(rng):
+def test_a_predictive_column_of_an_easy_table_only_warns(rng):
     y = rng.random(3000) < 0.5
     table = {f"trait{i}": y ^ (rng.random(3000) < 0.15) for i in range(8)}
     result = run_audit(table | {"odour": y ^ (rng.random(3000) < 0.02), "y": y})
@@ -124,14 +124,14 @@ FORMULAS = {
 @pytest.mark.parametrize("untidy", [False, True])
 def test_a_formula_blocks_exactly_its_columns(rng, name, untidy):
     names, formula = FORMULAS[name]
-    parts = dict(zip("abc", rng.lognormal(3, 0.5, (3, 3000)), strict=True))
-    parts["r"] = rng.uniform(0, 0.6, 3000)
-    y = formula(*parts.values())
+    terms = dict(zip("abc", rng.lognormal(3, 0.5, (3, 3000)), strict=True))
+    terms["r"] = rng.uniform(0, 0.6, 3000)
+    y = formula(*terms.values())
     if untidy:
         y = np.where(rng.random(3000) < 0.03, rng.permutation(y), y)
-        parts["a"] = np.where(rng.random(3000) < 0.1, np.nan, parts["a"])
+        terms["a"] = np.where(rng.random(3000) < 0.1, np.nan, terms["a"])
     noise = {f"n{i}": rng.lognormal(size=3000) for i in range(20)}
-    (finding,) = run_audit(noise | parts | {"y": y}, task="regression").blocking
+    (finding,) = run_audit(noise | terms | {"y": y}, task="regression").blocking
     assert (finding.code, set(finding.columns)) == ("target_is_formula", set(names))
 
 

@@ -62,7 +62,7 @@ def test_a_later_timestamp_blocks_when_its_delay_tells_the_outcome(rng):
     assert verdicts(result, "joined") == verdicts(result, "noon") == {}
 
 
-def test_a_timestamp_is_held_against_an_undeclared_date_in_pieces(rng):
+def test_a_timestamp_is_compared_with_undeclared_year_month_and_day(rng):
     table = honest(rng)
     arrival = np.datetime64("2023-01-01") + rng.integers(0, 700, 3000)
     for name, code in {"stay_year": "%Y", "stay_month": "%B", "stay_day_of_month": "%d"}.items():

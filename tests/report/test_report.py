@@ -87,8 +87,8 @@ def test_the_first_printed_sheet_holds_the_verdict_why_and_the_four_numbers(
     project = request.getfixturevalue(name)
     (first, *rest), console = print_in_browser(project / workspace.PAGE, tmp_path)
     assert console == []
-    story = summary_text(report_of(project).evaluation)
-    for words in [story.headline, *story.reasons, "opens them once"]:
+    summary = summary_text(report_of(project).evaluation)
+    for words in [summary.headline, *summary.reasons, "opens them once"]:
         assert words.replace(" ", "") in first.replace(" ", "")
     for card in [r"How good .?\d", r"How fast \d", r"Cost to run \$\d", r"Upkeep \d+ settings"]:
         assert re.search(card, first)
@@ -115,12 +115,12 @@ def test_users_text_stays_text_and_a_waiver_is_shown(binary_project):
     )
     texts = {"columns": [MARKUP], "message": MARKUP, "remedy": MARKUP, "waiver": f"For {MARKUP}"}
     findings = [Finding(code="value_gives_class", severity="info", **texts)]
-    reliance = {name: {MARKUP: 1.0} for name in report.profile.importance}
+    importance = {name: {MARKUP: 1.0} for name in report.profile.importance}
     report = replace(
         report,
         schema=report.schema.model_copy(update={"target": target}),
         audit=report.audit.model_copy(update={"findings": findings, "withheld": [MARKUP]}),
-        profile=report.profile.model_copy(update={"reliance": reliance}),
+        profile=report.profile.model_copy(update={"importance": importance}),
     )
     assert "<img" not in report.page()
     assert "Reason given:</b> For &lt;img src=x&gt;" in report.page()
@@ -163,7 +163,7 @@ def test_money_capacity_and_the_incumbent_reach_the_verdict(committee_project):
     assert evaluation.comparison.scores["gbt"].estimate == pytest.approx(trees["value"])
     # The threshold comes from earlier rows, so later ones can pass the capacity by chance.
     assert 0 < trees["flagged"] < 0.33
-    assert evaluation.over_anchors["incumbent"].difference.estimate == pytest.approx(
+    assert evaluation.over_references["incumbent"].difference.estimate == pytest.approx(
         trees["value"] - evaluation.figures["incumbent"]["value"]
     )
     for words in ["Serving cost", "Value at each threshold", "Spread over 2 seeds", "at defaults"]:
@@ -201,7 +201,7 @@ def test_periods_and_an_attribute_that_no_model_sees_share_out_the_money(committ
     evaluation = report.evaluation
     assert [x.column for x in evaluation.breakdowns] == ["joined", "group"]
     for breakdown in evaluation.breakdowns:
-        total = sum(part.rows * part.figures["gbt"]["value"] for part in breakdown.slices)
+        total = sum(each.rows * each.figures["gbt"]["value"] for each in breakdown.slices)
         assert total / evaluation.rows == pytest.approx(evaluation.figures["gbt"]["value"])
     assert report.page().count("no model sees this column") == 1
 

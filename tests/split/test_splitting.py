@@ -22,11 +22,11 @@ def outputs():
 
 
 def every_split(development, test, plan):
-    """Training and held-out rows at each level: test, folds, parts and encoding folds."""
+    """Training and held-out rows at each level: test, folds, cross-fitting and encoding folds."""
     yield development, test
-    held = development.iloc[plan.validation_rows]
-    for part in plan.cross_fitting:
-        yield held.iloc[part.train], held.iloc[part.validation]
+    held_out = development.iloc[plan.validation_rows]
+    for fold in plan.cross_fitting:
+        yield held_out.iloc[fold.train], held_out.iloc[fold.validation]
     for fold in plan.folds:
         train = development.iloc[fold.train]
         yield train, development.iloc[fold.validation]
@@ -50,17 +50,17 @@ def test_every_inner_split_obeys_the_outer_rule(rule, seed):
     run_split(table, task=task, time="day", entity="who", declared=DATED, settings=settings)
 
     development, test, plan, record = outputs()
-    for train, held in every_split(development, test, plan):
-        assert len(train) and len(held)
-        assert not set(train["x"]) & set(held["x"])
+    for train, held_out in every_split(development, test, plan):
+        assert len(train) and len(held_out)
+        assert not set(train["x"]) & set(held_out["x"])
         if "entity" in rule:
-            assert not set(train["who"]) & set(held["who"])
+            assert not set(train["who"]) & set(held_out["who"])
         if "time" in rule:
-            assert train["day"].max() + gap * DAY < held["day"].min()
+            assert train["day"].max() + gap * DAY < held_out["day"].min()
     assert len(set(plan.validation_rows)) == len(plan.validation_rows)
     assert len(set(plan.scored)) == len(plan.scored) == record.scored_rows
     fold_of = np.repeat(range(len(plan.folds)), [len(fold.validation) for fold in plan.folds])
-    assert all(len(set(fold_of[part.validation])) == 1 for part in plan.cross_fitting)
+    assert all(len(set(fold_of[fold.validation])) == 1 for fold in plan.cross_fitting)
     assert (plan.groups is not None, plan.times is not None) == ("entity" in rule, "time" in rule)
     counts = record.counts
     assert (counts.development, counts.test) == (len(development), len(test))
@@ -93,7 +93,7 @@ def test_rows_that_are_alike_by_chance_are_not_kept_together(rng):
     assert len(test.drop_duplicates(list("abc"))) == 27 == len(development.groupby(list("abc")))
 
 
-def test_a_crowd_of_copies_does_not_unbalance_the_folds(rng):
+def test_a_large_set_of_duplicates_does_not_unbalance_the_folds(rng):
     table = honest(rng, rows=2000) | {f"n{i}": rng.normal(size=2000) for i in range(9)}
     copied = np.where(np.arange(2000) < 300, 0, np.arange(2000))
     run_split({name: values[copied] for name, values in table.items()})
@@ -118,7 +118,7 @@ def test_rows_without_an_entity_are_not_one_entity(rng):
     assert (development["who"] == "").any() and (test["who"] == "").any()
 
 
-def test_forward_folds_hold_the_latest_rows_and_score_after_a_warm_up(rng):
+def test_forward_folds_validate_on_the_latest_rows_and_score_after_a_warm_up(rng):
     run_split(
         honest(rng, rows=1000) | {"day": START + DAY * np.arange(1000)}, time="day", declared=DATED
     )
@@ -153,8 +153,8 @@ def test_the_users_test_table_is_used_whole_and_its_features_hold_no_label(rng):
         test | {"copy": test["y"]},
         declared={"copy": {"role": "ignore"}},
     )
-    development, held, *_ = outputs()
-    assert (len(development), list(held["x"])) == (3000, list(test["x"]))
+    development, held_out, *_ = outputs()
+    assert (len(development), list(held_out["x"])) == (3000, list(test["x"]))
     assert read_table(workspace.TEST_FEATURES).column_names == ["x", "z", "colour"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from tabverdict.models.records import ModelRecord
 from tabverdict.project.params import default_params
 from tabverdict.verdict.evaluation import Gain, Interval
-from tabverdict.verdict.ruling import objections_to, rule
+from tabverdict.verdict.ruling import decide, objections_to
 
 SETTINGS = default_params().verdict
 FAMILIES = {"gbt": "trees", "forest": "trees", "mlp": "network", "ndtf": "network"}
@@ -38,7 +38,7 @@ def ruling(objections=None, **intervals):
         for name, (low, gain, high) in intervals.items()
     }
     records = {name: record(name) for name in ["gbt", *gains]}
-    return rule(gains, records, objections or {}, SETTINGS)
+    return decide(gains, records, objections or {}, SETTINGS)
 
 
 @pytest.mark.parametrize(

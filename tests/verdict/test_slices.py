@@ -19,7 +19,7 @@ NUMBERS = np.append(np.arange(199.0), np.nan)
         ("number", NUMBERS * np.nan, MISSING, MISSING),
     ],
 )
-def test_each_row_falls_in_one_of_a_few_labelled_parts(kind, cells, first, last):
+def test_each_row_falls_in_one_of_a_few_labelled_slices(kind, cells, first, last):
     columns = {
         "x": {"type": kind, "role": "ignore", "segment": True},
         "amount": {"type": "number"},
@@ -27,8 +27,8 @@ def test_each_row_falls_in_one_of_a_few_labelled_parts(kind, cells, first, last)
     }
     target = {"column": "y", "task": "regression"}
     schema = Schema(files={"table": "t.csv"}, target=target, columns=columns)
-    (division,) = make_slices(schema, pa.table({"x": cells}))
-    labels, positions = zip(*division.parts, strict=True)
+    (slicing,) = make_slices(schema, pa.table({"x": cells}))
+    labels, positions = zip(*slicing.slices, strict=True)
     assert (labels[0], labels[-1]) == (first, last)
     assert len(labels) <= MOST_LEVELS + 1
     assert sorted(np.concatenate(positions)) == list(range(200))

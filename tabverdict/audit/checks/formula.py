@@ -8,18 +8,19 @@ from itertools import combinations
 
 import numpy as np
 
-from tabverdict.arrays import Floats, Ints, sample
-from tabverdict.audit.cells import number_cells, strength
-from tabverdict.audit.checks.terms import (
+from tabverdict import arrays
+from tabverdict.arrays import Floats, Ints
+from tabverdict.audit.binning import number_bins, strength
+from tabverdict.audit.checks.stepwise import (
     FEWEST_ROWS,
     Fit,
     Term,
+    backward_elimination,
     fit_terms,
-    growing_sets,
-    without_idle_terms,
+    forward_selection,
 )
-from tabverdict.audit.findings import Finding, Severity, leak_remedy
-from tabverdict.audit.sample import Study, Subject
+from tabverdict.audit.findings import Finding, Severity, leak
+from tabverdict.audit.sample import AuditSample, SampledColumn
 
 MOST_ROWS = 3_000
 MOST_COLUMNS = 1_200
@@ -30,22 +31,22 @@ BLOCKING_SHARE, WARNING_SHARE = 0.9, 0.6
 DECIDES_CLASS, RELATED_COLUMNS = 0.95, 0.7
 
 
-def target_is_formula(study: Study) -> Iterator[Finding]:
-    numeric = [s for s in study.features if s.is_numeric and len(s.level_sizes) > 1]
-    numeric = sorted(numeric, key=lambda subject: -subject.strength.explained)[:MOST_COLUMNS]
+def target_is_formula(sample: AuditSample) -> Iterator[Finding]:
+    numeric = [s for s in sample.features if s.is_numeric and len(s.level_sizes) > 1]
+    numeric = sorted(numeric, key=lambda column: -column.strength.explained)[:MOST_COLUMNS]
     if numeric:
-        search = _formulas if study.schema.task.kind == "regression" else _thresholds
-        found = list(search(study, numeric))
+        search = _formulas if sample.is_regression else _thresholds
+        found = list(search(sample, numeric))
         yield from sorted(found, key=lambda finding: finding.severity != "block")[:1]
 
 
-def _formulas(study: Study, numeric: list[Subject]) -> Iterator[Finding]:
-    rows = _varied_rows(study.target)
-    rows = rows[sample(len(rows), MOST_ROWS, study.seed)]
-    plain, target = _terms(numeric, rows, product=False), study.target[rows]
+def _formulas(sample: AuditSample, numeric: list[SampledColumn]) -> Iterator[Finding]:
+    rows = _varied_rows(sample.target)
+    rows = rows[arrays.sample(len(rows), MOST_ROWS, sample.seed)]
+    plain, target = _terms(numeric, rows, product=False), sample.target[rows]
     # A price times a quantity, plus a fee, is neither a sum nor a product of columns.
     mixed = [
-        Term(a.subjects + b.subjects, f"{a.text} * {b.text}", a.values * b.values)
+        Term(a.columns + b.columns, f"{a.text} * {b.text}", a.values * b.values)
         for a, b in combinations(plain[:MOST_MULTIPLIED], 2)
     ]
     searches = (
@@ -54,15 +55,15 @@ def _formulas(study: Study, numeric: list[Subject]) -> Iterator[Finding]:
         (False, _usable([*plain[:MOST_BESIDE_PRODUCTS], *mixed]), target),
     )
     for product, terms, target in searches:
-        for chosen in growing_sets(terms, target):
+        for chosen in forward_selection(terms, target):
             fit = fit_terms([terms[i] for i in chosen], target)
-            if fit is None or _judge(fit) is None:
+            if fit is None or _severity(fit) is None:
                 continue
-            fit = without_idle_terms(fit, target)
-            if (judged := _judge(fit)) is None:
+            fit = backward_elimination(fit, target)
+            if (graded := _severity(fit)) is None:
                 continue
-            severity, evidence = judged
-            if any(study.is_lagged_target(each) for term in fit.terms for each in term.subjects):
+            severity, evidence = graded
+            if any(sample.is_lagged_target(each) for term in fit.terms for each in term.columns):
                 severity = "warn"
             formula = _formula(fit, product)
             yield _finding(severity, fit.terms, f"The target follows {formula} {evidence}.")
@@ -70,22 +71,24 @@ def _formulas(study: Study, numeric: list[Subject]) -> Iterator[Finding]:
                 return
 
 
-def _thresholds(study: Study, numeric: list[Subject]) -> Iterator[Finding]:
-    """A class that is a cut through a formula, as lateness is through two clock times."""
-    rows = sample(len(study.target), MOST_ROWS, study.seed)
-    outcomes = study.outcomes[:, rows]
-    numeric = [subject for subject in numeric if subject.strength.explained < DECIDES_CLASS - 0.1]
+def _thresholds(sample: AuditSample, numeric: list[SampledColumn]) -> Iterator[Finding]:
+    """A class that is a threshold on a formula, as lateness is on the difference of two times."""
+    rows = arrays.sample(len(sample.target), MOST_ROWS, sample.seed)
+    responses = sample.responses[:, rows]
+    numeric = [column for column in numeric if column.strength.explained < DECIDES_CLASS - 0.1]
     for product, signs in ((False, "+-"), (True, "*/")):
         terms = _terms(numeric, rows, product)
-        pairs = {tuple(c) for o in outcomes[:3] for c in growing_sets(terms, o, 2) if len(c) == 2}
+        pairs = {
+            tuple(c) for o in responses[:3] for c in forward_selection(terms, o, 2) if len(c) == 2
+        }
         for first, second in ((terms[i], terms[j]) for i, j in sorted(pairs)):
             known = ~np.isnan(first.values + second.values)
             if known.sum() < max(FEWEST_ROWS, len(rows) / 2):
                 continue
-            a, b, seen = first.values[known], second.values[known], outcomes[:, known]
+            a, b, seen = first.values[known], second.values[known], responses[:, known]
             for sign, combined in zip(signs, (a + b, a - b), strict=True):
                 explained = strength(
-                    number_cells(combined, seen), seen, study.folds[rows][known]
+                    number_bins(combined, seen), seen, sample.folds[rows][known]
                 ).explained
                 if explained >= DECIDES_CLASS:
                     # An actual beside a planned value is how such a label is usually made.
@@ -99,30 +102,24 @@ def _thresholds(study: Study, numeric: list[Subject]) -> Iterator[Finding]:
 
 
 def _finding(severity: Severity, terms: list[Term], message: str) -> Finding:
-    names = list(dict.fromkeys(subject.name for term in terms for subject in term.subjects))
-    return Finding(
-        code="target_is_formula",
-        severity=severity,
-        columns=names,
-        message=message,
-        remedy=leak_remedy("target_is_formula", *names),
-    )
+    names = list(dict.fromkeys(column.name for term in terms for column in term.columns))
+    return leak("target_is_formula", severity, message, *names)
 
 
 def _logarithm(values: Floats) -> Floats:
     return np.log(np.where(values == 0, np.nan, np.abs(values)))
 
 
-def _terms(numeric: list[Subject], rows: Ints, product: bool) -> list[Term]:
+def _terms(numeric: list[SampledColumn], rows: Ints, product: bool) -> list[Term]:
     terms = []
-    for subject in numeric:
-        name, values = repr(subject.name), subject.numbers[rows]
+    for column in numeric:
+        name, values = repr(column.name), column.numbers[rows]
         variants = {name: values}
-        if product and not subject.is_whole and not np.any((values < 0) | (values > 1)):
+        if product and not column.is_whole and not np.any((values < 0) | (values > 1)):
             # Discounts and taxes are rates.
             variants |= {f"(1 - {name})": 1 - values, f"(1 + {name})": 1 + values}
         for text, variant in variants.items():
-            terms.append(Term((subject,), text, _logarithm(variant) if product else variant))
+            terms.append(Term((column,), text, _logarithm(variant) if product else variant))
     return _usable(terms)
 
 
@@ -145,7 +142,7 @@ def _varied_rows(target: Floats) -> Ints:
     return np.sort(by_value[places < np.sort(counts)[-3]])
 
 
-def _judge(fit: Fit) -> tuple[Severity, str] | None:
+def _severity(fit: Fit) -> tuple[Severity, str] | None:
     whole = len(fit.terms) > 1 and np.allclose(np.abs(fit.coefficients), 1, atol=0.02)
     exact = float(np.mean(fit.residuals <= (NEARLY_EXACT if whole else EXACT)))
     if exact >= WARNING_SHARE:
@@ -163,9 +160,8 @@ def _formula(fit: Fit, product: bool) -> str:
     ):
         size = f"{abs(coefficient):.3g}"
         if product:
-            text += f" {'*' if coefficient > 0 else '/'} {term.text}" + f"^{size}" * (size != "1")
+            operator, scaled = "*" if coefficient > 0 else "/", f"{term.text}^{size}"
         else:
-            text += (
-                f" {'+' if coefficient > 0 else '-'} " + f"{size} * " * (size != "1") + term.text
-            )
+            operator, scaled = "+" if coefficient > 0 else "-", f"{size} * {term.text}"
+        text += f" {operator} {term.text if size == '1' else scaled}"
     return text.removeprefix(" + ").removeprefix(" * ").strip()

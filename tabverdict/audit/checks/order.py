@@ -6,49 +6,47 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Array, Ints
-from tabverdict.audit.cells import number_cells, strength
-from tabverdict.audit.findings import Finding, leak_remedy
-from tabverdict.audit.sample import Study, Subject
+from tabverdict.audit.binning import number_bins, strength
+from tabverdict.audit.findings import Finding, Severity, leak
+from tabverdict.audit.sample import AuditSample, SampledColumn
 
 WARNS, BLOCKS = 0.03, 0.5
-# Below this many rows' worth of explained variance, it may be luck.
+# Below this many rows' worth of explained variance, it may be chance.
 LEAST_EVIDENCE = 15
 DISTINCT_SHARE = 0.98
+UNSEEN_ID_REMEDY = (
+    "No model sees it. If it counts up over time, split by it: name it as `time` in "
+    "data/schema.yaml."
+)
 
 
-def id_predicts_target(study: Study) -> Iterator[Finding]:
-    for subject in study.subjects.values():
-        if subject.name == study.split.time or not _is_row_id(study, subject):
+def id_predicts_target(sample: AuditSample) -> Iterator[Finding]:
+    for column in sample.columns.values():
+        if column.name == sample.split.time or not _is_row_id(sample, column):
             continue
-        places = subject.numbers if subject.is_numeric else pc.rank(subject.values).to_numpy()
-        if (explained := _explained(study, places)) is None:
+        ranks = column.numbers if column.is_numeric else pc.rank(column.values).to_numpy()
+        if (explained := _explained(sample, ranks)) is None:
             continue
-        seen = subject.name in study.schema.features
-        exploited = seen and subject.is_numeric and study.split.time is None
-        yield Finding(
-            code="id_predicts_target",
-            severity="block" if exploited and explained >= BLOCKS else "warn",
-            columns=[subject.name],
-            message=(
-                f"{subject.name!r} looks like a row's id, yet its order explains {explained:.0%} "
-                "of the target's variation."
-            ),
-            remedy=leak_remedy("id_predicts_target", subject.name)
-            if seen
-            else "No model sees it. If it counts up over time, split by it: "
-            "name it as `time` in data/schema.yaml.",
+        seen = column.name in sample.schema.features
+        exploited = seen and column.is_numeric and sample.split.time is None
+        message = (
+            f"{column.name!r} looks like a row's id, yet its order explains {explained:.0%} "
+            "of the target's variation."
         )
+        severity: Severity = "block" if exploited and explained >= BLOCKS else "warn"
+        finding = leak("id_predicts_target", severity, message, column.name)
+        yield finding if seen else finding.model_copy(update={"remedy": UNSEEN_ID_REMEDY})
 
 
-def row_order_predicts_target(study: Study) -> Iterator[Finding]:
-    if study.split.time is not None:
+def row_order_predicts_target(sample: AuditSample) -> Iterator[Finding]:
+    if sample.split.time is not None:
         return
     # Rows of one entity lie together in most files, and an entity split has dealt with that.
-    groups = study.plan.groups
-    rows = np.arange(len(study.rows))
+    groups = sample.plan.groups
+    rows = np.arange(len(sample.rows))
     if groups is not None:
-        rows = np.sort(np.unique(groups[study.rows], return_index=True)[1])
-    if (explained := _explained(study, rows, rows)) is not None:
+        rows = np.sort(np.unique(groups[sample.rows], return_index=True)[1])
+    if (explained := _explained(sample, rows, rows)) is not None:
         yield Finding(
             code="row_order_predicts_target",
             severity="warn",
@@ -61,21 +59,21 @@ def row_order_predicts_target(study: Study) -> Iterator[Finding]:
         )
 
 
-def _explained(study: Study, places: Array, rows: Ints | slice = slice(None)) -> float | None:
-    outcomes = study.outcomes[:, rows]
-    cells = number_cells(places.astype(np.float64), outcomes)
-    explained = strength(cells, outcomes, study.folds[rows]).explained
-    return explained if explained >= max(WARNS, LEAST_EVIDENCE / len(places)) else None
+def _explained(sample: AuditSample, ranks: Array, rows: Ints | slice = slice(None)) -> float | None:
+    responses = sample.responses[:, rows]
+    bins = number_bins(ranks.astype(np.float64), responses)
+    explained = strength(bins, responses, sample.folds[rows]).explained
+    return explained if explained >= max(WARNS, LEAST_EVIDENCE / len(ranks)) else None
 
 
-def _is_row_id(study: Study, subject: Subject) -> bool:
-    if subject.column.type not in ("number", "category"):
+def _is_row_id(sample: AuditSample, column: SampledColumn) -> bool:
+    if column.spec.type not in ("number", "category"):
         return False
-    if len(subject.level_sizes) < DISTINCT_SHARE * len(subject.levels):
-        return subject.column.role == "id" and subject.name != study.schema.entity
-    if subject.column.role == "id" or subject.column.type == "category":
+    if len(column.level_sizes) < DISTINCT_SHARE * len(column.levels):
+        return column.spec.role == "id" and column.name != sample.schema.entity
+    if column.spec.role == "id" or column.spec.type == "category":
         return True
-    # A measurement may be distinct too, but does not count the rows off.
-    return subject.is_whole and float(np.ptp(subject.numbers[~subject.missing])) <= (
-        2 * study.split.counts.read
+    # A measurement may be distinct too, but spans a far wider range than a row counter.
+    return column.is_whole and float(np.ptp(column.numbers[~column.missing])) <= (
+        2 * sample.split.counts.read
     )

@@ -1,72 +1,68 @@
 """The test rows are too like the development rows, or too unlike them. No label is read."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabverdict.audit.findings import Finding, Severity
-from tabverdict.audit.sample import Study, Subject
+from tabverdict.audit.findings import Finding
+from tabverdict.audit.sample import AuditSample, SampledColumn
 from tabverdict.split.columns import is_missing
-from tabverdict.split.duplicates import copy_codes
+from tabverdict.split.duplicates import duplicate_codes
 
-SHIFT_CELLS = 10
+SHIFT_BINS = 10
 SHIFTED = 0.15
 MOST_NAMED = 5
 
 
-def duplicate_rows(study: Study) -> Iterator[Finding]:
-    split = study.split
-
-    def finding(severity: Severity, message: str, remedy: str) -> Finding:
-        return Finding(
-            code="duplicate_rows", severity=severity, columns=[], message=message, remedy=remedy
-        )
-
-    remedy = "Remove the copies from the table, unless they are separate cases."
+def duplicate_rows(sample: AuditSample) -> Iterator[Finding]:
+    split = sample.split
+    remedy = "Remove the duplicates from the table, unless they are separate cases."
+    finding = partial(Finding, code="duplicate_rows", columns=[], remedy=remedy)
     if split.duplicates_together:
         message = (
             f"Of the rows, {split.duplicates_together:,} match an earlier one in every column that "
             "models see. The split keeps each with its original."
         )
-        yield finding("info", message, remedy)
+        yield finding(severity="info", message=message)
     if split.duplicates_apart:
         message = (
             f"{split.duplicates_apart:,} rows repeat another in sets too large for one fold, so "
             "they are on both sides of the split."
         )
-        yield finding("warn", message, remedy)
+        yield finding(severity="warn", message=message)
     if split.rule == "random" and not split.own_test_table:
         return
 
     def both(name: str) -> pa.ChunkedArray:
-        return pa.chunked_array([*study.development(name).chunks, *study.test(name).chunks])
+        return pa.chunked_array([*sample.development(name).chunks, *sample.test(name).chunks])
 
-    rows = study.plan.rows
-    copies = copy_codes(both, list(study.schema.features), rows + split.counts.test)
-    if copies is None:
+    rows = sample.plan.rows
+    codes = duplicate_codes(both, list(sample.schema.features), rows + split.counts.test)
+    if codes is None:
         return
-    if in_test := np.count_nonzero(copies[rows:] < rows):
+    if in_test := np.count_nonzero(codes[rows:] < rows):
         message = (
             f"{in_test:,} of {split.counts.test:,} test rows repeat a development row in every "
-            "column that models see, which flatters the test score."
+            "column that models see, which inflates the test score."
         )
-        yield finding("warn", message, remedy)
-    in_folds = sum(np.isin(copies[f.validation], copies[f.train]).sum() for f in study.plan.folds)
+        yield finding(severity="warn", message=message)
+    in_folds = sum(np.isin(codes[f.validation], codes[f.train]).sum() for f in sample.plan.folds)
     if in_folds and split.rule != "random":
         message = (
-            f"{in_folds:,} held-out development rows repeat a training row in every column that "
+            f"{in_folds:,} validation rows repeat a training row in every column that "
             "models see, though the split's rule tells them apart."
         )
-        yield finding("warn", message, remedy)
+        yield finding(severity="warn", message=message)
 
 
-def entity_overlap(study: Study) -> Iterator[Finding]:
-    if (name := study.split.entity) is None:
+def entity_overlap(sample: AuditSample) -> Iterator[Finding]:
+    if (name := sample.split.entity) is None:
         return
-    entities = study.test(name)
-    known = pc.is_in(entities, pc.unique(study.development(name))).to_numpy()
+    entities = sample.test(name)
+    known = pc.is_in(entities, pc.unique(sample.development(name))).to_numpy()
     if shared := np.count_nonzero(known & ~is_missing(entities)):
         yield Finding(
             code="entity_overlap",
@@ -80,13 +76,13 @@ def entity_overlap(study: Study) -> Iterator[Finding]:
         )
 
 
-def time_overlap(study: Study) -> Iterator[Finding]:
-    name, trained = study.split.time, study.plan.times
+def time_overlap(sample: AuditSample) -> Iterator[Finding]:
+    name, trained = sample.split.time, sample.plan.times
     if name is None or trained is None:
         return
-    times = study.test(name).to_numpy()
+    times = sample.test(name).to_numpy()
     earlier = np.count_nonzero(times < trained.max())
-    if near := np.count_nonzero(times <= trained.max() + study.plan.rule.gap):
+    if near := np.count_nonzero(times <= trained.max() + sample.plan.rule.gap):
         place = "earlier than" if earlier else "level with, or within split.gap of,"
         yield Finding(
             code="time_overlap",
@@ -94,7 +90,7 @@ def time_overlap(study: Study) -> Iterator[Finding]:
             columns=[name],
             message=(
                 f"{earlier or near:,} of {len(times):,} test rows are {place} the last row trained "
-                f"on, whose {name!r} is {study.split.boundaries.train_end}."
+                f"on, whose {name!r} is {sample.split.boundaries.train_end}."
             ),
             remedy=(
                 f"Use a test table that starts after the other ends, or give {name!r} "
@@ -103,32 +99,33 @@ def time_overlap(study: Study) -> Iterator[Finding]:
         )
 
 
-def feature_shift(study: Study) -> Iterator[Finding]:
+def feature_shift(sample: AuditSample) -> Iterator[Finding]:
     # Time moves on and held-out entities are new by design.
-    by_design = {study.split.time, study.split.entity}
-    if study.split.time is not None:
-        by_design.update(study.schema.columns[study.split.time].parts or [])
+    by_design = {sample.split.time, sample.split.entity}
+    if sample.split.time is not None:
+        by_design.update(sample.schema.columns[sample.split.time].parts or [])
     distances = {
-        subject.name: _distance(subject, study.test_sample[subject.name])
-        for subject in study.features
-        if subject.column.type != "time" or study.split.time is None
-        if subject.name not in by_design
+        column.name: _distance(column, sample.test_table[column.name])
+        for column in sample.features
+        if column.spec.type != "time" or sample.split.time is None
+        if column.name not in by_design
     }
-    independent = [len(study.rows), len(study.test_sample)]
-    if study.split.entity is not None:
-        independent.append(len(pc.unique(study.test(study.split.entity))))
-    luck = np.sqrt(SHIFT_CELLS / min(independent))
-    shifted = [name for name, distance in distances.items() if distance > SHIFTED + luck]
+    independent = [len(sample.rows), len(sample.test_table)]
+    if sample.split.entity is not None:
+        independent.append(len(pc.unique(sample.test(sample.split.entity))))
+    noise = np.sqrt(SHIFT_BINS / min(independent))
+    shifted = [name for name, distance in distances.items() if distance > SHIFTED + noise]
     shifted.sort(key=lambda name: -distances[name])
     if shifted:
         named = ", ".join(f"{name!r} ({distances[name]:.0%})" for name in shifted[:MOST_NAMED])
-        more = f" and {len(shifted) - MOST_NAMED} more" * (len(shifted) > MOST_NAMED)
+        if len(shifted) > MOST_NAMED:
+            named += f" and {len(shifted) - MOST_NAMED} more"
         yield Finding(
             code="feature_shift",
             severity="warn",
             columns=shifted,
             message=(
-                f"The test rows differ from the development rows in {named}{more}: that share of "
+                f"The test rows differ from the development rows in {named}: that share of "
                 "them would have to change value for the two to match."
             ),
             remedy=(
@@ -138,22 +135,22 @@ def feature_shift(study: Study) -> Iterator[Finding]:
         )
 
 
-def _distance(subject: Subject, test: pa.ChunkedArray) -> float:
-    """Total variation over deciles or the commonest values, with missing as one more cell."""
-    both = pa.chunked_array([*subject.values.chunks, *test.chunks])
-    cells = np.zeros(len(both), np.intp)
-    if subject.is_numeric and not subject.missing.all():
-        ordered = np.sort(subject.numbers[~subject.missing])
-        edges = np.unique(ordered[np.arange(1, SHIFT_CELLS) * len(ordered) // SHIFT_CELLS])
+def _distance(column: SampledColumn, test: pa.ChunkedArray) -> float:
+    """Total variation distance over deciles or the commonest values, with a bin for missing."""
+    both = pa.chunked_array([*column.values.chunks, *test.chunks])
+    bins = np.zeros(len(both), np.intp)
+    if column.is_numeric and not column.missing.all():
+        ordered = np.sort(column.numbers[~column.missing])
+        edges = np.unique(ordered[np.arange(1, SHIFT_BINS) * len(ordered) // SHIFT_BINS])
         edges = np.union1d(edges, np.nextafter(edges, np.inf))
-        cells = np.searchsorted(edges, both.to_numpy(), side="right")
-    elif subject.column.type == "category":
-        commonest = np.argsort(-subject.level_sizes, kind="stable")[: 2 * SHIFT_CELLS]
-        values = pc.unique(subject.values).take(commonest)
-        cells = pc.index_in(both, values).fill_null(len(values)).to_numpy()
-    cells = (cells + 1) * ~is_missing(both)
+        bins = np.searchsorted(edges, both.to_numpy(), side="right")
+    elif column.spec.type == "category":
+        commonest = np.argsort(-column.level_sizes, kind="stable")[: 2 * SHIFT_BINS]
+        values = pc.unique(column.values).take(commonest)
+        bins = pc.index_in(both, values).fill_null(len(values)).to_numpy()
+    bins = (bins + 1) * ~is_missing(both)
     ours, theirs = (
-        np.bincount(side, minlength=cells.max() + 1) / len(side)
-        for side in np.split(cells, [len(subject.values)])
+        np.bincount(side, minlength=bins.max() + 1) / len(side)
+        for side in np.split(bins, [len(column.values)])
     )
     return float(np.abs(ours - theirs).sum() / 2)

@@ -3,30 +3,30 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from tabverdict.arrays import Array, Floats, Ints
 from tabverdict.metrics import ratio
 from tabverdict.verdict.scoring import ScoredRows
 
 TIME_BLOCKS = 12
-"""Few and long, so that slow swings stay within a block. Student's t pays for how few they are."""
+"""Few and long, so that slow drift stays within a block. Student's t allows for their number."""
 
 
 @dataclass(frozen=True)
-class Spread:
+class SamplingError:
     """The sampling covariance of several estimates."""
 
     covariance: Floats
-    freedom: float
-    """The degrees of freedom with which it is known."""
+    dof: float
+    """Degrees of freedom."""
     method: str
     """What was left out in turn, in words."""
 
 
 def _elapsed(times: Floats) -> Floats:
-    """The share of rows that come before each row, with those of equal time counted half."""
-    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
-    return ((np.cumsum(counts) - counts / 2) / len(times))[moments]
+    """Each row's mid-rank in time, from 0 to 1."""
+    return np.asarray((rankdata(times) - 0.5) / len(times))
 
 
 def time_blocks(times: Floats, most: int) -> Ints:
@@ -34,27 +34,29 @@ def time_blocks(times: Floats, most: int) -> Ints:
     return np.unique((_elapsed(times) * most).astype(np.intp), return_inverse=True)[1]
 
 
-def _leave_out(influences: Floats, weight: Floats, units: Ints | None, noun: str) -> Spread:
+def _leave_one_out(
+    influences: Floats, weight: Floats, clusters: Ints | None, noun: str
+) -> SamplingError:
     shares = weight / weight.sum()
-    if units is not None:
-        shares = np.bincount(units, shares)
-        influences = np.array([np.bincount(units, influence) for influence in influences])
-    # A large unit drags the estimate towards itself and so hides part of its own influence.
-    # This restores it, and unequal units count as fewer (Bell and McCaffrey, 2002).
-    restored = ratio(influences, np.sqrt(np.maximum(1 - shares, 0)))
-    freedom = max(1 / np.sum(np.square(shares)) - 1, 1)
-    return Spread(restored @ restored.T, freedom, f"{np.count_nonzero(shares):,} {noun}")
+    if clusters is not None:
+        shares = np.bincount(clusters, shares)
+        influences = np.array([np.bincount(clusters, influence) for influence in influences])
+    # Bell and McCaffrey's (2002) leverage correction: a large cluster pulls the estimate towards
+    # itself, which hides some of its influence. Unequal clusters also count as fewer.
+    corrected = ratio(influences, np.sqrt(np.maximum(1 - shares, 0)))
+    dof = max(1 / np.sum(np.square(shares)) - 1, 1)
+    return SamplingError(corrected @ corrected.T, dof, f"{np.count_nonzero(shares):,} {noun}")
 
 
-def _fade_out(influences: Floats, weight: Floats, times: Floats) -> Spread:
-    """Leave out overlapping blocks of time, each of which fades into its neighbours.
+def _tapered_blocks(influences: Floats, weight: Floats, times: Floats) -> SamplingError:
+    """A tapered block jackknife: overlapping blocks of time, with cosine weights.
 
-    A sharp edge parts rows that err together, and so makes the intervals too narrow.
+    A sharp edge separates correlated rows, and so makes the intervals too narrow.
     """
     position = _elapsed(times) * (TIME_BLOCKS - 1)
     earlier = position.astype(np.intp)
-    # The squares of a row's two parts add up to one, so that each row counts once.
-    leaving, entering = (part((position - earlier) * np.pi / 2) for part in (np.cos, np.sin))
+    # The squares of a row's two weights add up to one, so that each row counts once.
+    leaving, entering = (taper((position - earlier) * np.pi / 2) for taper in (np.cos, np.sin))
 
     def by_block(in_earlier: Floats, in_later: Floats) -> Floats:
         sums = np.bincount(earlier, in_earlier, TIME_BLOCKS)
@@ -69,16 +71,16 @@ def _fade_out(influences: Floats, weight: Floats, times: Floats) -> Spread:
     expected = np.diag(by_block(shares * leaving**2, shares * entering**2))
     expected += np.diag(overlap, 1) + np.diag(overlap, -1) - np.outer(sizes, sizes)
     visible = np.trace(expected)
-    freedom = max(float(visible**2 / np.sum(np.square(expected))), 1)
+    dof = max(float(visible**2 / np.sum(np.square(expected))), 1)
     blocks = min(np.count_nonzero(sizes), len(np.unique(position)))
-    return Spread(sums @ sums.T / visible, freedom, f"{blocks} blocks of time")
+    return SamplingError(sums @ sums.T / visible, dof, f"{blocks} blocks of time")
 
 
-def _several(units: Array, weight: Floats) -> bool:
-    return bool(np.ptp(units[weight > 0]) > 0)
+def _several(clusters: Array, weight: Floats) -> bool:
+    return bool(np.ptp(clusters[weight > 0]) > 0)
 
 
-def jackknife(rows: ScoredRows, influences: Floats) -> Spread:
+def jackknife(rows: ScoredRows, influences: Floats) -> SamplingError:
     """From `influences` of shape [estimates, rows].
 
     Rows that all share one entity, or one time, are taken as independent within it: the spread
@@ -91,19 +93,19 @@ def jackknife(rows: ScoredRows, influences: Floats) -> Spread:
         times = rows.times
     if times is None:
         noun = "rows" if entities is None else "entities"
-        return _leave_out(influences, rows.weight, entities, noun)
-    by_time = _fade_out(influences, rows.weight, times)
+        return _leave_one_out(influences, rows.weight, entities, noun)
+    by_time = _tapered_blocks(influences, rows.weight, times)
     if entities is None:
         return by_time
 
     # Two-way clustering: rows that share both an entity and a block were counted twice. Only
     # what time adds to the entities is kept, so that no variance can come out negative.
-    by_entity = _leave_out(influences, rows.weight, entities, "entities")
-    cells = entities * TIME_BLOCKS + time_blocks(times, TIME_BLOCKS)
-    by_cell = _leave_out(influences, rows.weight, np.unique(cells, return_inverse=True)[1], "")
-    sizes, directions = np.linalg.eigh(by_time.covariance - by_cell.covariance)
-    return Spread(
+    by_entity = _leave_one_out(influences, rows.weight, entities, "entities")
+    pairs = entities * TIME_BLOCKS + time_blocks(times, TIME_BLOCKS)
+    by_pair = _leave_one_out(influences, rows.weight, np.unique(pairs, return_inverse=True)[1], "")
+    sizes, directions = np.linalg.eigh(by_time.covariance - by_pair.covariance)
+    return SamplingError(
         by_entity.covariance + (directions * np.maximum(sizes, 0)) @ directions.T,
-        min(by_entity.freedom, by_time.freedom),
+        min(by_entity.dof, by_time.dof),
         f"{by_entity.method} and {by_time.method}",
     )

@@ -1,4 +1,4 @@
-"""Search for a few terms whose weighted sum is the target."""
+"""Stepwise regression: search for a few terms whose weighted sum is the target."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabverdict.arrays import Bools, Floats
-from tabverdict.audit.sample import Subject
+from tabverdict.audit.sample import SampledColumn
 
 MOST_TERMS = 8
 FEWEST_ROWS = 30
@@ -15,7 +15,7 @@ TRIMMED_SHARE = 0.7
 
 @dataclass(frozen=True)
 class Term:
-    subjects: tuple[Subject, ...]
+    columns: tuple[SampledColumn, ...]
     text: str
     values: Floats
 
@@ -28,7 +28,9 @@ class Fit:
     """Absolute, in units of the target's spread, on the rows that have every term."""
 
 
-def growing_sets(terms: list[Term], target: Floats, most: int = MOST_TERMS) -> Iterator[list[int]]:
+def forward_selection(
+    terms: list[Term], target: Floats, most: int = MOST_TERMS
+) -> Iterator[list[int]]:
     """The best term, then the best pair, then that pair with the best further terms."""
     known = ~np.isnan(target)
     if not terms or known.sum() < FEWEST_ROWS:
@@ -80,8 +82,8 @@ def fit_terms(terms: list[Term], target: Floats) -> Fit | None:
     return Fit(terms, solution[:-1] / scales, residuals / spread)
 
 
-def without_idle_terms(fit: Fit, target: Floats) -> Fit:
-    """The best pair need not be part of the formula that the further terms complete."""
+def backward_elimination(fit: Fit, target: Floats) -> Fit:
+    """Drop the terms that the fit does not need: the best pair may be no part of the formula."""
     limit = 2 * np.median(fit.residuals) + 1e-9
     for term in list(fit.terms):
         others = [other for other in fit.terms if other is not term]
