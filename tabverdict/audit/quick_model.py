@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import lightgbm
 import numpy as np
-from sklearn.metrics import r2_score, roc_auc_score
 
 from tabverdict import arrays
 from tabverdict.arrays import Floats, Ints
 from tabverdict.audit.sample import AuditSample, SampledColumn
+from tabverdict.metrics import summarise
 from tabverdict.split.rule import Fold, Rule
+from tabverdict.task import Binary
 
 MOST_ROWS = 12_000
 MOST_COLUMNS = 40
@@ -37,9 +38,9 @@ def quick_score(sample: AuditSample, columns: Sequence[SampledColumn], rule: Rul
     rows, predictions = _predict(sample, columns, rule, responses)
     if len(rows) < 2:
         return None
-    metric = r2_score if sample.is_regression else roc_auc_score
-    pairs = zip(responses[:, rows], predictions, strict=True)
-    scores = [metric(actual, predicted) for actual, predicted in pairs if np.ptp(actual)]
+    task, metric = (sample.schema.task, "r2") if sample.is_regression else (Binary(), "roc_auc")
+    pairs = zip(predictions[..., None], responses[:, rows], strict=True)
+    scores = [x for pair in pairs if (x := summarise(task, *pair)[metric]) is not None]
     return float(np.mean(scores)) if scores else None
 
 
