@@ -19,7 +19,8 @@ import psutil
 import pyarrow as pa
 
 import tabverdict
-from tabverdict.table.load import typed_batches
+from tabverdict.table.load import open_table, raw_batches, read_batches
+from tabverdict.table.names import raw_names
 
 TRAINING_ROWS = 20_000
 WARM_UP_SECONDS = 2
@@ -90,7 +91,9 @@ def main() -> None:
 
     card = tabverdict.load(options.model).card
     columns = card.columns | {card.target.column: card.target_column}
-    typed = pa.concat_tables(typed_batches(options.table, columns, card.read, card.target))
+    needed = raw_names(columns)
+    raw = raw_batches(open_table(options.table, card.read, needed), needed, options.table)
+    typed = pa.concat_tables(x.typed for x in read_batches(raw, columns, card.read, card.target))
     frame = typed.to_pandas().dropna(subset=card.target.column).head(TRAINING_ROWS)
     row = frame.drop(columns=card.target.column).iloc[0].to_json()
     # Ours gets times as the text that callers send. The usual service is spared parsing them.

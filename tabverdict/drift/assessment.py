@@ -12,7 +12,6 @@ from tabverdict.errors import InputError, suggest
 from tabverdict.runtime.feeds import NUMBERS, input_layout
 from tabverdict.runtime.integrity import stored_feeds
 from tabverdict.runtime.model import Model
-from tabverdict.runtime.unknown_categories import score_and_count_unknown
 
 SEED = 0
 
@@ -24,21 +23,14 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
             f"{model_name} holds no drift reference. Use a file that the pipeline wrote."
         )
     test = ShareTest.of(reference)
-    predictions, unknown = score_and_count_unknown(model, sample.typed)
+    predictions, unknown = model.score_and_count_unknown(sample.typed)
 
     alerts = _schema_alerts(sample)
     # Cells that are absent or unreadable count as missing, which would repeat their alert.
     explained = {alert.column for alert in alerts}
     columns = []
     for name in sorted(card.columns, key=lambda name: -card.reliance[name]):
-        check = ColumnCheck(
-            name,
-            card.columns[name],
-            card.reliance[name],
-            reference.columns[name],
-            reference.rows,
-            test,
-        )
+        check = ColumnCheck(name, card, reference, test)
         drift, found = check.run(sample.typed, unknown.get(name))
         columns.append(drift)
         alerts += [x for x in found if x.code != "missing" or name not in explained]
@@ -51,16 +43,15 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
     ]
     if found and time_proxies:
         # A batch covers a few days where training covered many. That alone is not drift.
-        undated, _ = score_and_count_unknown(
-            model, _with_training_dates(model, sample.typed, time_proxies)
-        )
+        redated = _with_training_dates(model, sample.typed, time_proxies)
+        undated, _ = model.score_and_count_unknown(redated)
         found = found if compare_scores(model.task, reference, undated, test)[1] else []
     alerts += found
 
     performance = None
     if sample.labelled is not None:
         target = sample.labelled[card.target.column].to_numpy()
-        predicted, _ = score_and_count_unknown(model, sample.labelled)
+        predicted, _ = model.score_and_count_unknown(sample.labelled)
         performance, found = compare_performance(model.task, reference, predicted, target)
         alerts += found
 

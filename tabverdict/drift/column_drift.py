@@ -1,15 +1,13 @@
 """Compare one column of new rows with its reference."""
 
-from dataclasses import dataclass
-
 import pyarrow as pa
 
-from tabverdict.drift.distributions import bin_counts, folded, level_counts, typical_size
+from tabverdict.drift.distributions import bin_counts, folded, typical_size
 from tabverdict.drift.findings import Action, Alert, Change, Code, ColumnDrift, Distance
 from tabverdict.drift.significance import TOLERANCE, UNKNOWN_TOLERANCE, ShareTest
-from tabverdict.runtime.reference import ColumnReference
+from tabverdict.runtime.card import Card, Reference
 from tabverdict.table.cell_errors import shown
-from tabverdict.table.schema import ColumnSpec
+from tabverdict.table.raw import level_counts
 
 # Populations move gradually. A change past one of these points to broken input.
 ABRUPT_DISTANCE = 1.5
@@ -17,14 +15,11 @@ UNIT_FACTOR = 1.5
 VANISHED = 0.1
 
 
-@dataclass(frozen=True)
 class ColumnCheck:
-    name: str
-    column: ColumnSpec
-    importance: float
-    reference: ColumnReference
-    reference_rows: int
-    test: ShareTest
+    def __init__(self, name: str, card: Card, reference: Reference, test: ShareTest) -> None:
+        self.name, self.column, self.importance = name, card.columns[name], card.reliance[name]
+        self.reference, self.reference_rows = reference.columns[name], reference.rows
+        self.test = test
 
     def run(self, typed: pa.Table, unknown: int | None) -> tuple[ColumnDrift, list[Alert]]:
         """`unknown` counts the cells of a category that the model does not know."""

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.runtime.reference import Histogram
+from tabverdict.runtime.card import Histogram
 from tabverdict.table.schema import ColumnSpec
 
 QUANTILES = (0.002, 0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99, 0.998)
@@ -18,13 +16,6 @@ NUDGE = 2e-6
 def typical_size(values: Floats) -> float:
     sizes = np.abs(values[values != 0])
     return float(f"{np.median(sizes):.4g}") if len(sizes) else 0.0
-
-
-def level_counts(table: pa.Table, name: str) -> dict[str, int]:
-    """By level as it is spelt, with "" for missing."""
-    counted = pc.value_counts(table[name])
-    levels, counts = (counted.field(field).to_pylist() for field in ("values", "counts"))
-    return dict(zip(levels, counts, strict=True))
 
 
 def folded(counts: dict[str, int], column: ColumnSpec) -> dict[str, int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.metrics import Ranking, roc_auc, row_terms, summarise
-from tabverdict.runtime.reference import Moments, Performance, ScoreReference
+from tabverdict.runtime.card import Moments, Performance, ScoreReference
 from tabverdict.task import Task
 
 

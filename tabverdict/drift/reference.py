@@ -5,17 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.arrays import Floats
-from tabverdict.drift.distributions import folded, histogram, level_counts, typical_size
+from tabverdict.arrays import Array, Floats
+from tabverdict.drift.distributions import folded, histogram, typical_size
 from tabverdict.drift.importance import permutation_importance
 from tabverdict.drift.performance import measure_performance, moments
 from tabverdict.drift.synthetic import MIN_COUNT, synthetic_rows
-from tabverdict.drift.time_proxies import find_time_proxies
-from tabverdict.runtime.card import Card
-from tabverdict.runtime.feeds import CATEGORIES, blank_rows, input_layout
+from tabverdict.runtime.card import Card, ColumnReference, Reference, ScoreReference
+from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
 from tabverdict.runtime.integrity import record_probes, store_rows
-from tabverdict.runtime.reference import ColumnReference, Reference, ScoreReference
 from tabverdict.runtime.session import Scorer, open_session
+from tabverdict.table.raw import level_counts
 from tabverdict.table.schema import ColumnSpec
 
 SEED = 0
@@ -147,3 +146,26 @@ def _expected_unknown(rows: pa.Table, name: str, counts: Mapping[str, int], rare
     latest.pop("", None)
     arrivals = sum(count for level, count in latest.items() if counts[level] - count < rarest)
     return max(left_out, round(arrivals * len(rows) / (len(rows) - start)))
+
+
+def find_time_proxies(
+    columns: Mapping[str, ColumnSpec], rows: pa.Table, time: str | None
+) -> set[str]:
+    """Times, their parts, and numbers that never fall as a time rises, like a year or a counter."""
+
+    def values(name: str) -> Array:
+        return column_values(rows, name, columns[name])[:, 0]
+
+    times = [name for name, column in columns.items() if column.type == "time" or name == time]
+    time_proxies = {*times, *(part for name in times for part in columns[name].parts or [])}
+    numbers = [name for name, column in columns.items() if column.type == "number"]
+    for stamps in map(values, times):
+        # Rows of one moment may come in any order, and a missing time sorts last.
+        order = np.argsort(stamps)[: np.count_nonzero(~np.isnan(stamps))]
+        starts = np.flatnonzero(np.diff(stamps[order], prepend=-np.inf))
+        for name in numbers if len(starts) > 1 else []:
+            ordered = values(name)[order]
+            lowest, highest = (end.reduceat(ordered, starts) for end in (np.minimum, np.maximum))
+            if highest[-1] > highest[0] and (lowest[1:] >= highest[:-1]).all():
+                time_proxies.add(name)
+    return time_proxies

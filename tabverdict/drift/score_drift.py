@@ -9,7 +9,7 @@ from tabverdict.drift.distributions import bin_counts
 from tabverdict.drift.findings import Action, Alert, Change, PerformanceDrift, ScoreDrift
 from tabverdict.drift.performance import measure_performance
 from tabverdict.drift.significance import SCORE_TOLERANCE, ShareTest, critical_value
-from tabverdict.runtime.reference import Moments, Reference, ScoreReference
+from tabverdict.runtime.card import Moments, Reference, ScoreReference
 from tabverdict.task import Task
 
 # As shares of the target's standard deviation.

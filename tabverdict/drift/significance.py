@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tabverdict.arrays import Floats
 from tabverdict.drift.findings import Distance
-from tabverdict.runtime.reference import Histogram, Reference
+from tabverdict.runtime.card import Histogram, Reference
 
 FALSE_ALARM_RATE = 0.015
 """For all of a report's shares together, and again for its checks on labels."""

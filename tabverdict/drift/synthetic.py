@@ -8,15 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Array
-from tabverdict.drift.distributions import level_counts
-from tabverdict.runtime.feeds import (
-    CATEGORIES,
-    TEXTS,
-    Feeds,
-    column_values,
-    feed_dtype,
-    input_layout,
-)
+from tabverdict.runtime.feeds import Feeds, build_feeds, column_values, input_layout
+from tabverdict.table.column_types import CATEGORIES, TEXTS
+from tabverdict.table.raw import level_counts
 from tabverdict.table.schema import ColumnSpec
 
 MIN_COUNT = 5
@@ -47,7 +41,8 @@ def synthetic_rows(
     count = min(max(2 * pairs, FEWEST_ROWS), MOST_ROWS)
     picks = ((np.arange(count) + 0.5) / count * len(table)).astype(np.intp)
 
-    def block(feed: str, name: str) -> Array:
+    def block(name: str) -> Array:
+        feed = columns[name].handler.feed
         if feed == CATEGORIES:
             return _levels(level_counts(table, name), picks)
         if feed == TEXTS:
@@ -59,14 +54,7 @@ def synthetic_rows(
         values[present] = generator.permuted(values[present], axis=0)
         return values
 
-    return {
-        feed: np.concatenate(
-            [generator.permutation(block(feed, name)) for name in dict.fromkeys(names)],
-            axis=1,
-            dtype=feed_dtype(feed),
-        )
-        for feed, names in input_layout(columns).items()
-    }
+    return build_feeds(columns, lambda name: generator.permutation(block(name)))
 
 
 def _levels(counts: dict[str, int], picks: Array) -> Array:

@@ -11,7 +11,6 @@ import pyarrow as pa
 from tabverdict.errors import InputError
 from tabverdict.runtime.model import Model
 from tabverdict.runtime.output import check_output, write_tables
-from tabverdict.runtime.unknown_categories import mostly_unknown
 from tabverdict.table.cell_errors import setting_remedy, summary
 from tabverdict.table.load import open_table, raw_batches, with_conventions
 from tabverdict.table.names import raw_names
@@ -19,6 +18,10 @@ from tabverdict.table.overrides import read_options
 from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.raw import Batch, Source, text_array
 from tabverdict.table.schema import ReadOptions
+
+FEWEST_ROWS, MOST_ROWS = 20, 1_000
+EXCESS_SHARE = 0.5
+"""Above the share of unknown values that the model file expects of fresh rows."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ def predict_file(
         batch = None
         for batch, detected in with_conventions(batches, card.columns, options):
             if unseen is None:
-                unseen = mostly_unknown(scorer.model, batch, detected)
+                unseen = _mostly_unknown(scorer.model, batch, detected)
             if remote:
                 yield from remote(scorer, source, detected)
                 return
@@ -106,3 +109,17 @@ def _with_text(table: pa.Table, names: Sequence[str]) -> pa.Table:
             for name in table.column_names
         }
     )
+
+
+def _mostly_unknown(model: Model, batch: Batch, options: ReadOptions) -> list[str]:
+    """Such a column may be spelt otherwise than in training, as 1 and 0 for yes and no."""
+    card, reference = model.card, model.card.reference
+    if not reference or "unknown" not in model.scorer.outputs or len(batch.rows) < FEWEST_ROWS:
+        return []
+    typed, _ = read_cells(batch.cells[:MOST_ROWS], batch.rows[:MOST_ROWS], card.columns, options)
+    _, counts = model.score_and_count_unknown(typed)
+    return [
+        name
+        for name, count in counts.items()
+        if count / len(typed) > reference.columns[name].unknown / reference.rows + EXCESS_SHARE
+    ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -32,19 +31,11 @@ class Attribution:
         return [part for pair in zip(order.T, effects.T, strict=True) for part in pair]
 
 
-class Explainer(Protocol):
-    rows_at_once: int
-    needs: tuple[str, ...]
-    """The graph's outputs that `attribute` reads from `found`."""
-
-    def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
-        """`output` picks, for each row, the column of `raw` to explain."""
-
-
 class TreeExplainer:
     """LightGBM's exact TreeSHAP, with each derived feature credited to its source columns."""
 
-    needs: tuple[str, ...] = ("tree_features",)
+    needs = ("tree_features",)
+    """The graph's outputs that `attribute` reads from `found`."""
 
     def __init__(self, card: Card, threads: int, model_text: str) -> None:
         import lightgbm
@@ -63,6 +54,7 @@ class TreeExplainer:
         self.rows_at_once = max(1, CELLS_AT_ONCE // cells)
 
     def attribute(self, feeds: Feeds, found: Mapping[str, Array], output: Ints) -> Attribution:
+        """`output` picks, for each row, the column of `raw` to explain."""
         features = found["tree_features"]
         flat = self._booster.predict(features, pred_contrib=True, num_threads=self._threads)
         rows = len(features)
@@ -82,7 +74,7 @@ class ShapleyExplainer:
     not depend on its batch.
     """
 
-    needs: tuple[str, ...] = ()
+    needs = ()
 
     def __init__(self, card: Card, scorer: Scorer) -> None:
         if not card.background:

@@ -1,6 +1,6 @@
 """Pack a typed table into a graph's inputs. Training and serving both come through here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -48,22 +48,20 @@ def column_values(table: pa.Table, name: str, column: ColumnSpec) -> Array:
     return column.handler.model_input(table[name])
 
 
-def pack(table: pa.Table, columns: Mapping[str, ColumnSpec]) -> Feeds:
+def build_feeds(columns: Mapping[str, ColumnSpec], block: Callable[[str], Array]) -> Feeds:
+    """`block` gives the named column's [rows, positions]."""
     return {
-        feed: np.concatenate(
-            [column_values(table, name, columns[name]) for name in dict.fromkeys(names)],
-            axis=1,
-            dtype=feed_dtype(feed),
-        )
+        feed: np.hstack([block(name) for name in dict.fromkeys(names)], dtype=feed_dtype(feed))
         for feed, names in input_layout(columns).items()
     }
+
+
+def pack(table: pa.Table, columns: Mapping[str, ColumnSpec]) -> Feeds:
+    return build_feeds(columns, lambda name: column_values(table, name, columns[name]))
 
 
 def blank_rows(columns: Mapping[str, ColumnSpec], count: int) -> Feeds:
-    return {
-        feed: np.full((count, len(names)), np.nan if feed == NUMBERS else "", feed_dtype(feed))
-        for feed, names in input_layout(columns).items()
-    }
+    return build_feeds(columns, lambda name: np.tile(columns[name].handler.blank, (count, 1)))
 
 
 def row_count(feeds: Feeds) -> int:

@@ -1,22 +1,28 @@
 """A loaded model file: raw rows in, prediction columns out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tabverdict.arrays import Array, Bools, Ints
+from tabverdict.arrays import Array, Bools, Floats, Ints
 from tabverdict.errors import InputError
 from tabverdict.runtime.card import LIGHTGBM_KEY, Card
-from tabverdict.runtime.explain import Explainer, ShapleyExplainer, TreeExplainer
-from tabverdict.runtime.feeds import Feeds, blank_rows, chunks, row_count
+from tabverdict.runtime.explain import ShapleyExplainer, TreeExplainer
+from tabverdict.runtime.feeds import (
+    CATEGORIES,
+    Feeds,
+    blank_rows,
+    chunks,
+    input_layout,
+    missing_cells,
+    row_count,
+)
 from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
 from tabverdict.runtime.session import Scorer, joined
@@ -43,7 +49,7 @@ class Model:
         self._outputs, self._names = list(self.task.outputs), self.task.prediction_columns
 
     @classmethod
-    def open(cls, path: str | PathLike[str], *, threads: int = 0) -> Model:
+    def open(cls, path: str | PathLike[str], *, threads: int = 0) -> Self:
         card, scorer, metadata = open_model_file(Path(path), threads)
         return cls(card, scorer, metadata.get(LIGHTGBM_KEY))
 
@@ -98,6 +104,22 @@ class Model:
             columns.append(cells if vocabulary is None else [vocabulary[code] for code in cells])
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)], unknown
 
+    def score_and_count_unknown(self, typed: pa.Table) -> tuple[Floats, dict[str, int]]:
+        """Predictions as [rows, task.width], and each category's count of unknown cells."""
+        categories = input_layout(self.card.columns).get(CATEGORIES, [])
+        output = self.task.outputs[0]
+
+        def compute(feeds: Feeds) -> list[Array]:
+            if not categories:
+                return self.scorer.run(feeds, [output])
+            values, unknown = self.scorer.run(feeds, [output, "unknown"])
+            return [values, unknown & ~missing_cells(feeds[CATEGORIES])]
+
+        values, *unknown = self.scorer.over_table(typed, compute)
+        counts = unknown[0].sum(axis=0).tolist() if categories else []
+        predictions = values.reshape(len(typed), -1)[:, -self.task.width :]
+        return predictions, dict(zip(categories, counts, strict=True))
+
     def column_names(self, explain: int = 0) -> list[str]:
         """A model with fewer than `explain` columns gives one reason for each column."""
         if explain < 0:
@@ -109,7 +131,7 @@ class Model:
         return [*self._names, "raw_score", "base_score", *reasons]
 
     @cached_property
-    def explainer(self) -> Explainer:
+    def explainer(self) -> ShapleyExplainer | TreeExplainer:
         if self._lightgbm_text is None:
             return ShapleyExplainer(self.card, self.scorer)
         return TreeExplainer(self.card, self.scorer.threads, self._lightgbm_text)

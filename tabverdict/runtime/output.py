@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tabverdict.errors import InputError
 from tabverdict.io.files import atomic
+from tabverdict.table.parsing.bulk import is_numeric
 from tabverdict.table.raw import plain_array, text_array
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠](?s:.)|[\t\r])"  # noqa: RUF001
@@ -46,11 +47,8 @@ def write_tables(out: Path, tables: Iterator[pa.Table]) -> int:
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:
-    columns = []
-    for cells in map(plain_array, table.columns):
-        kind = cells.type
-        inert = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
-        columns.append(cells if inert else _defused(text_array(cells)))
+    plain = map(plain_array, table.columns)
+    columns = [x if is_numeric(x.type) else _defused(text_array(x)) for x in plain]
     return pa.table(columns, names=_defused(pa.array(table.column_names)).to_pylist())
 
 

@@ -8,7 +8,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import ray.data
@@ -18,7 +17,7 @@ from tabverdict.runtime import batch
 from tabverdict.runtime.batch import BatchScorer
 from tabverdict.runtime.model import Model
 from tabverdict.table.formats.parquet_files import (
-    file_tables,
+    file_batches,
     open_parquet,
     parquet_files,
     partition_values,
@@ -49,11 +48,9 @@ class _FileScorer:
     def score(self, file: Path, constants: dict[str, str | None], done: int) -> Iterator[pa.Table]:
         """In the local engine's batches, so that an error reads the same."""
         scorer = BatchScorer(_opened(self.model), self.keep, self.explain)
-        for cells in file_tables(file, self.stored_names, constants):
-            rows = np.arange(done + 1, done + len(cells) + 1)
-            named = cells.rename_columns(scorer.names)
-            yield scorer.score(Batch(named, rows), self.options, self.table)
-            done += len(cells)
+        for part in file_batches(file, self.stored_names, constants, done):
+            named = Batch(part.cells.rename_columns(scorer.names), part.rows)
+            yield scorer.score(named, self.options, self.table)
 
 
 @cache
@@ -93,7 +90,7 @@ def _score_files(
 def _outcomes(item: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
     """Tables travel as bytes, since Ray Data would unify the types of --keep columns.
 
-    A error travels in line with them, so the first in the table is the one reported.
+    An error travels in line with them, so the first in the table is the one reported.
     """
     try:
         for scored in pickle.loads(item["work"])():

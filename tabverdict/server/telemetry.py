@@ -1,6 +1,7 @@
 """The server's Prometheus metrics."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import (
@@ -20,18 +21,12 @@ class Telemetry(Collector):
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
         self.registry = CollectorRegistry()
-        self.requests = Counter(
-            "tabverdict_requests",
-            "Prediction requests, by HTTP status.",
-            ["version", "status"],
-            registry=self.registry,
+        counter = partial(Counter, registry=self.registry)
+        self.requests = counter(
+            "tabverdict_requests", "Prediction requests, by HTTP status.", ["version", "status"]
         )
-        self.errors = Counter(
-            "tabverdict_errors",
-            "Requests refused or failed, and rows that could not be read.",
-            ["kind"],
-            registry=self.registry,
-        )
+        meaning = "Requests refused or failed, and rows that could not be read."
+        self.errors = counter("tabverdict_errors", meaning, ["kind"])
         self.latency = Histogram(
             "tabverdict_request_seconds",
             "Time from a prediction request's headers to its answer.",

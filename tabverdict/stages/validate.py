@@ -10,9 +10,8 @@ from tabverdict.errors import InputError
 from tabverdict.io import workspace
 from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
-from tabverdict.table.memory import machine_memory
 from tabverdict.table.schema import read_schema
-from tabverdict.table.validation import validate
+from tabverdict.table.validation import machine_memory, validate
 
 if TYPE_CHECKING:
     from tabverdict.project.params import Params

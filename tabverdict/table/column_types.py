@@ -29,8 +29,8 @@ from tabverdict.arrays import Array, Bools, Floats
 from tabverdict.table.cell_errors import Unreadable
 from tabverdict.table.parsing import bulk
 from tabverdict.table.parsing.dates import assemble_time, read_time
-from tabverdict.table.parsing.numerals import NOT_FINITE, read_number, without_unit
-from tabverdict.table.parsing.spelling import BLANKS, TRUTHS, spell, tidy, token, vector_elements
+from tabverdict.table.parsing.numerals import NOT_FINITE, read_number, vector_elements, without_unit
+from tabverdict.table.parsing.spelling import BLANKS, TRUTHS, spell, tidy, token
 
 if TYPE_CHECKING:
     from tabverdict.table.inference.evidence import Evidence
@@ -44,7 +44,7 @@ Parsed = tuple[Any, Bools]
 NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
 MAX_TEXT_LENGTH = 2_000
 """Characters of a text that a model reads. The tokenizer pads every row to the longest."""
-_EXACT_INTEGERS = 2**53
+_EXACT_INT = 2**53
 _SCALED = ("encoding.scaling", "encoding.bins")
 
 
@@ -136,9 +136,7 @@ class Number(ColumnType):
         def read(cell: Any) -> float:
             if type(cell) is float:
                 number = cell
-            elif (type(cell) is int and abs(cell) < _EXACT_INTEGERS) or isinstance(
-                cell, np.floating
-            ):
+            elif (type(cell) is int and abs(cell) < _EXACT_INT) or isinstance(cell, np.floating):
                 number = float(cell)
             else:
                 # Not `token`, which would take the thousands off 1.000.

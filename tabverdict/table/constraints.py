@@ -33,8 +33,9 @@ def violations(
         elif column.role == "weight":
             column = column.model_copy(update={"required": True, "min": max(column.min or 0, 0)})
         handler, values = column.handler, typed[name]
-        if checks := list(_checks(column, column.required and name not in unreadable)):
-            values = pc.if_else(handler.is_missing(values), None, values)
+        checks = list(_checks(column, column.required and name not in unreadable))
+        if checks and pc.any(missing := handler.is_missing(values)).as_py():
+            values = pc.if_else(missing, None, values)  # Checks skip nulls. This alone is a copy.
         rules[name] = pandera.Column(pd.ArrowDtype(handler.arrow_type), checks, nullable=True)
         cells[name] = pd.arrays.ArrowExtensionArray(values)  # It shares Arrow's memory.
     frame = pd.DataFrame(cells, copy=False)

@@ -7,16 +7,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from tabverdict.errors import InputError
-from tabverdict.table.cell_errors import CellError, summary
+from tabverdict.table.cell_errors import CellError
 from tabverdict.table.formats.delimited import open_delimited
 from tabverdict.table.formats.json_lines import open_json_lines
 from tabverdict.table.formats.parquet_files import open_parquet
 from tabverdict.table.formats.text import is_gzipped
-from tabverdict.table.names import clean_name, locate, raw_names
+from tabverdict.table.formats.workbook import open_workbook
+from tabverdict.table.names import clean_name, folded, locate, raw_names
 from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.parsing.conventions import detect_conventions
 from tabverdict.table.raw import Batch, Source
-from tabverdict.table.schema import MAX_COLUMNS, ColumnSpec, ReadOptions, Target
+from tabverdict.table.schema import MAX_COLUMNS, Column, ColumnSpec, ReadOptions, Schema, Target
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -84,22 +85,20 @@ def read_batches(
         yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, detected, target))
 
 
-def typed_batches(
-    path: Path,
-    columns: Mapping[str, ColumnSpec],
-    options: ReadOptions,
-    target: Target | None = None,
-) -> Iterator[pa.Table]:
-    """A file's rows as typed tables, up to the first batch with an unreadable cell.
-
-    With `target`, its column among `columns` is NaN in rows without a label.
-    """
-    names = raw_names(columns)
-    batches = raw_batches(open_table(path, options, names), names, path)
-    for batch in read_batches(batches, columns, options, target):
-        if batch.errors:
-            raise InputError(summary(path, batch.errors))
-        yield batch.typed
+def open_typed(
+    path: Path, schema: Schema, is_test: bool
+) -> tuple[Source, dict[str, Column], Iterator[TypedBatch]]:
+    """A project's table, and the columns read from it. A test table may lack unused ones."""
+    source = open_table(path, schema.read, raw_names(schema.columns))
+    present, used = set(map(folded, source.names)), {*schema.features, schema.time, schema.entity}
+    used |= {schema.target.column, schema.column_with("weight"), schema.column_with("incumbent")}
+    columns = {
+        name: column
+        for name, column in schema.columns.items()
+        if not is_test or name in used or folded(name) in present
+    }
+    batches = raw_batches(source, raw_names(columns), path)
+    return source, columns, read_batches(batches, columns, schema.read, schema.target)
 
 
 def _open_format(
@@ -113,8 +112,6 @@ def _open_format(
     if path.is_dir() or suffix in _PARQUET:
         return open_parquet(path)
     if suffix in _WORKBOOKS:
-        from tabverdict.table.formats.workbook import open_workbook
-
         return open_workbook(path, options, expected)
     if suffix in _JSON_LINES:
         return open_json_lines(path, options)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from tabverdict.errors import InputError, suggest
 from tabverdict.table.cell_errors import shown
 from tabverdict.table.parsing.numerals import with_mark
-from tabverdict.table.schema import Column, ColumnSpec, Schema
+from tabverdict.table.schema import ColumnSpec
 
 NAMES_SHOWN = 8
 
@@ -47,7 +47,9 @@ def locate(wanted: Iterable[str], present: Sequence[object], source: object) -> 
 def _absence(absent: list[str], present: list[str], claimed: set[str], source: object) -> str:
     def listed(names: list[str]) -> str:
         rest = len(names) - NAMES_SHOWN
-        return ", ".join(map(shown, names[:NAMES_SHOWN])) + (f" and {rest} more" * (rest > 0))
+        return ", ".join(map(shown, names[:NAMES_SHOWN])) + (
+            f" and {rest} more" if rest > 0 else ""
+        )
 
     message = f"{source} has no column {listed(absent)}."
     others = [name for name in present if name not in claimed]
@@ -58,19 +60,3 @@ def _absence(absent: list[str], present: list[str], claimed: set[str], source: o
         if numbers or len(set(present)) < len(present) or not suggest(absent[0], others):
             message += " If it has no header row, give the names: --set read.names=a,b,c"
     return message
-
-
-def names_needed_in_test(
-    schema: Schema, present: Sequence[str]
-) -> tuple[dict[str, Column], list[str]]:
-    """The columns to read from a test table, which may lack those that nothing uses."""
-    known = set(map(folded, present))
-    features = schema.features
-    columns = {
-        name: column
-        for name, column in schema.columns.items()
-        if name in (*features, schema.time, schema.entity)
-        or column.role in ("target", "weight", "incumbent")
-        or folded(name) in known
-    }
-    return columns, raw_names(columns)

@@ -106,3 +106,10 @@ def text_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return cells.cast(pa.string())
     values, positions = distinct_cells(cells)
     return pa.array([spell(value) or None for value in values], pa.string()).take(positions)
+
+
+def level_counts(table: pa.Table, name: str) -> dict[str, int]:
+    """By level as it is spelt, with "" for missing."""
+    counted = pc.value_counts(table[name])
+    levels, counts = (counted.field(field).to_pylist() for field in ("values", "counts"))
+    return dict(zip(levels, counts, strict=True))

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,15 +15,20 @@ from tabverdict.errors import InputError
 from tabverdict.io.documents import Document
 from tabverdict.table.cell_errors import shown, summary
 from tabverdict.table.constraints import violations
-from tabverdict.table.load import open_table, raw_batches, read_batches
-from tabverdict.table.memory import require_room
-from tabverdict.table.names import folded, names_needed_in_test, raw_names
+from tabverdict.table.load import open_typed
+from tabverdict.table.names import folded
+from tabverdict.table.raw import level_counts
 from tabverdict.table.schema import Column, Schema
 
 _REMEDY = (
     "Fix the cells, or change the column in data/schema.yaml: its `type`, its constraints, or "
     "the values that it lists as `missing`."
 )
+PEAK_BYTES_PER_CELL = 40
+"""What the hungriest stage needs for each cell of a feature."""
+_STORED_BYTES_PER_CELL = 8
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_GIB = 2**30
 
 
 class RowCounts(Document):
@@ -70,15 +77,11 @@ def _read_valid(
     path: Path, schema: Schema, memory: int, is_test: bool
 ) -> tuple[pa.Table, int, int, Sequence[str]]:
     """The labelled rows, how many rows were read, how many lines were skipped, and the header."""
-    columns, names = schema.columns, raw_names(schema.columns)
-    source = open_table(path, schema.read, names)
-    if is_test:
-        columns, names = names_needed_in_test(schema, source.names)
+    source, columns, batches = open_typed(path, schema, is_test)
     require_room(path, source.expected_rows or 0, schema, memory)
     tables, numbers, errors = [], [], []
     read = skipped = 0
-    batches = raw_batches(source, names, path)
-    for batch in read_batches(batches, columns, schema.read, schema.target):
+    for batch in batches:
         read, skipped = read + len(batch.typed), skipped + batch.raw.skipped
         require_room(path, read, schema, memory)
         labelled = ~np.isnan(batch.typed[schema.target.column].to_numpy())
@@ -140,8 +143,7 @@ def _unify_case(
     lowered = pc.utf8_lower(spellings)
     if lowered.equals(spellings) or len(pc.unique(lowered)) == len(spellings):
         return table, test
-    counted = pc.value_counts(table[name])
-    counts = Counter(dict(zip(*(part.to_pylist() for part in counted.flatten()), strict=True)))
+    counts = Counter(level_counts(table, name))
     usual: dict[str, str] = {}
     for spelling in [*dict(counts.most_common()), *spellings.to_pylist()]:
         usual.setdefault(spelling.lower(), spelling)
@@ -152,3 +154,26 @@ def _unify_case(
         return cells.set_column(cells.column_names.index(name), name, column)
 
     return respelled(table), None if test is None else respelled(test)
+
+
+def machine_memory() -> int:
+    limits = [psutil.virtual_memory().total]
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # There is no container, or it has no limit.
+            limits.append(int(Path(file).read_bytes()))
+    return min(limits)
+
+
+def require_room(source: object, rows: int, schema: Schema, memory: int) -> None:
+    features = schema.features
+    row_bytes = sum(
+        (column.size or 1) * (PEAK_BYTES_PER_CELL if name in features else _STORED_BYTES_PER_CELL)
+        for name, column in schema.columns.items()
+    )
+    if rows * row_bytes > memory:
+        raise InputError(
+            f"{source} is too large for this machine: {rows:,} rows of {len(schema.columns):,} "
+            f"columns need about {rows * row_bytes / _GIB:.1f} GiB, and it has "
+            f"{memory / _GIB:.1f} GiB. Use a sample of at most {memory // row_bytes:,} rows, "
+            "remove columns from data/schema.yaml, or move to a machine with more memory."
+        )

@@ -55,29 +55,28 @@ def open_parquet(path: Path) -> Source:
     def read(positions: Sequence[int]) -> Iterator[Batch]:
         wanted, done = [names[i] for i in positions], 0
         for file in files:
-            for cells in file_tables(file, wanted, partition_values(path, file)):
-                yield Batch(cells, np.arange(done + 1, done + len(cells) + 1))
-                done += len(cells)
+            for batch in file_batches(file, wanted, partition_values(path, file), done):
+                yield batch
+                done += len(batch.rows)
 
     return Source(names, read, count, has_types=True)
 
 
-def file_tables(
-    file: Path, wanted: list[str], constants: dict[str, str | None]
-) -> Iterator[pa.Table]:
+def file_batches(
+    file: Path, wanted: list[str], constants: dict[str, str | None], done: int
+) -> Iterator[Batch]:
     with _opened(file) as parquet:
         stored = set(parquet.schema_arrow.names)
+        scalars = {name: pa.scalar(value, pa.string()) for name, value in constants.items()}
         columns = [name for name in wanted if name in stored]
         rows = min(batch_rows(len(wanted)), _rows_in_a_batch(parquet.metadata))
         for cells in parquet.iter_batches(rows, columns=columns):
-            yield positional_table(
-                [
-                    cells[name]
-                    if name in stored
-                    else pa.repeat(pa.scalar(constants[name], pa.string()), len(cells))
-                    for name in wanted
-                ]
-            )
+            arrays = [
+                cells[name] if name in stored else pa.repeat(scalars[name], len(cells))
+                for name in wanted
+            ]
+            yield Batch(positional_table(arrays), np.arange(done + 1, done + len(cells) + 1))
+            done += len(cells)
 
 
 def _rows_in_a_batch(metadata: pq.FileMetaData) -> int:

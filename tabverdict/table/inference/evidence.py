@@ -13,14 +13,8 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
 from tabverdict.table.parsing import bulk
-from tabverdict.table.parsing.numerals import with_mark
-from tabverdict.table.parsing.spelling import (
-    BLANKS,
-    MAX_CELL_CHARACTERS,
-    spell,
-    tidy,
-    vector_elements,
-)
+from tabverdict.table.parsing.numerals import vector_elements, with_mark
+from tabverdict.table.parsing.spelling import BLANKS, MAX_CELL_CHARACTERS, spell, tidy
 from tabverdict.table.raw import distinct_cells
 
 _VALUES_READ = 500

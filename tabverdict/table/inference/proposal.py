@@ -17,8 +17,7 @@ from tabverdict.table.inference.hints import likely_entities, likely_serials, li
 from tabverdict.table.inference.labels import infer_target, infer_task, label_column, label_counts
 from tabverdict.table.inference.roles import Request, Roles, assign_roles
 from tabverdict.table.inference.sample import Sample, draw_sample
-from tabverdict.table.load import open_table, raw_batches, read_batches
-from tabverdict.table.names import names_needed_in_test
+from tabverdict.table.load import open_table, open_typed, raw_batches
 from tabverdict.table.overrides import assign
 from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.parsing.conventions import detect_conventions
@@ -100,9 +99,7 @@ def propose(outline: Outline, files: Files) -> Proposal:
 
 def check_test_table(path: Path, schema: Schema) -> None:
     """Its columns and its first rows, so that a mismatch shows before a project is made."""
-    source = open_table(path, schema.read, list(schema.columns))
-    columns, names = names_needed_in_test(schema, source.names)
-    batches = read_batches(raw_batches(source, names, path), columns, schema.read, schema.target)
+    _, columns, batches = open_typed(path, schema, is_test=True)
     for batch in islice(batches, 1):
         if batch.errors:
             raise InputError(summary(path, batch.errors, _remedy(batch.errors, columns)))

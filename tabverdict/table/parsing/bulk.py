@@ -42,7 +42,7 @@ def _floats(cells: pa.Array) -> Floats:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
+def is_numeric(kind: pa.DataType) -> bool:
     return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)
 
 
@@ -54,7 +54,7 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
 
 
 def numbers(cells: pa.Array, decimal: str) -> Floats | None:
-    if _is_numeric(cells.type):
+    if is_numeric(cells.type):
         return _floats(cells)
     if pa.types.is_decimal(cells.type):
         return _floats(cells.cast(pa.string()))  # A direct cast may be off in the last digit.
@@ -85,7 +85,7 @@ def times(cells: pa.Array, zone: str | None) -> Floats | None:
 
 def vectors(cells: pa.Array, size: int) -> tuple[Floats, Bools] | None:
     lists = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
-    if not any(is_list(cells.type) for is_list in lists) or not _is_numeric(cells.type.value_type):
+    if not any(is_list(cells.type) for is_list in lists) or not is_numeric(cells.type.value_type):
         return None
     values = np.full((len(cells), size), np.nan, np.float32)
     whole = pc.list_value_length(cells).fill_null(0).to_numpy() == size

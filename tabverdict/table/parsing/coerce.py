@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,15 +27,13 @@ def coerce_table(
     raw: pa.Table, columns: Mapping[str, ColumnSpec], options: ReadOptions, source: str
 ) -> pa.Table:
     """The typed table, or an InputError that names each column with an unreadable cell."""
-    positions = locate(raw_names(columns), raw.column_names, source)
-    raw = raw.select(list(positions.values())).rename_columns(list(positions))
     typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
     if errors:
         raise InputError(summary(source, errors))
     return typed
 
 
-def frame_table(frame: Any, columns: Mapping[str, ColumnSpec]) -> pa.Table:
+def frame_table(frame: pd.DataFrame, columns: Mapping[str, ColumnSpec]) -> pa.Table:
     """The columns of a pandas frame that `columns` need, as a raw table."""
     positions = locate(raw_names(columns), list(frame.columns), "The frame")
     series = [values for _, values in frame.items()]
@@ -123,7 +122,7 @@ def _read_each(
     return values, positions, errors
 
 
-def _series_array(series: Any) -> pa.Array:
+def _series_array(series: pd.Series) -> pa.Array:
     # Arrow would guess one type for Python objects, and turn the others into it.
     mixed = series.dtype == object and not set(map(type, series)) <= {np.ndarray, list, type(None)}
     if not mixed:

@@ -55,3 +55,8 @@ def read_number(text: str, decimal: str | None) -> float:
     if decimal is None:
         raise Unreadable(UNCLEAR_COMMA)
     raise Unreadable(f"its decimal mark is {other!r}, but read.decimal is {decimal!r}")
+
+
+def vector_elements(text: str) -> list[str]:
+    """The elements of `[1, 2]` as JSON writes it, or of `[1 2]` as numpy prints it."""
+    return text.strip("[]{}()").replace(",", " ").replace("null", "nan").split()

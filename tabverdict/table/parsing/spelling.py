@@ -7,6 +7,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 
 from tabverdict.table.cell_errors import Unreadable
 
@@ -36,7 +37,7 @@ def spell(cell: object) -> str:
         if number != number:
             return ""
         return str(int(cell)) if number.is_integer() and int(cell) == cell else repr(number)
-    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+    if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return spell(cell.astype(f"{cell.dtype.kind}8[us]").item())
@@ -78,8 +79,3 @@ def token(cell: object) -> str:
     if last in "eE" and text.lower() in ("true", "false"):
         return text.lower()
     return text
-
-
-def vector_elements(text: str) -> list[str]:
-    """The elements of `[1, 2]` as JSON writes it, or of `[1 2]` as numpy prints it."""
-    return text.strip("[]{}()").replace(",", " ").replace("null", "nan").split()

@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.drift.time_proxies import find_time_proxies
+from tabverdict.drift.reference import find_time_proxies
 from tabverdict.table.schema import Column
 
 
