@@ -19,7 +19,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import tabverdict
 from benchmarks.reading import TABVERDICT, call, timed
-from tabverdict.io import workspace
+from tabverdict.io.workspace import Workspace
 
 Result = dict[str, tuple[np.ndarray, float]]
 """For each system, its predictions and its seconds."""
@@ -36,13 +36,13 @@ def run_ours(folder: Path, task: dict, holdout: pd.DataFrame, threads: int, work
     seconds = timed(lambda: call(*TABVERDICT, *init, cwd=work))[0]
     seconds += timed(lambda: call("dvc", "repro", cwd=work))[0]
 
-    costs = json.loads((work / workspace.COST).read_bytes())
+    costs = json.loads(Workspace(work).cost.read_bytes())
     training = {model: costs[model]["training_s"] for model in ("gbt", "mlp", "ndtf", "blend")}
     wanted = [f"probability_{label}" for label in sorted(holdout[target].unique())]
     wanted = ["prediction"] if task["task"] == "regression" else wanted
     new = holdout.drop(columns=target)
     return {
-        model: (tabverdict.load(work / workspace.model_file(model)).predict(new)[wanted], taken)
+        model: (tabverdict.load(Workspace(work).model_file(model)).predict(new)[wanted], taken)
         for model, taken in (training | {"champion": seconds}).items()
     }
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tabverdict.audit.findings import Audit, Severity
-from tabverdict.io import workspace
+from tabverdict.io.workspace import Workspace
 
 MOST_COLUMNS_SHOWN = 4
 
@@ -64,9 +64,9 @@ def measure(project: Path, arguments: list[str]) -> str:
     wall, cpu = time.perf_counter(), children_cpu()
     result = tabverdict(project, "stage", "audit")
     wall, cpu = time.perf_counter() - wall, children_cpu() - cpu
-    if not (project / workspace.AUDIT).is_file():
+    if not Workspace(project).audit.is_file():
         return f"| | | failed: {result.stderr.strip().splitlines()[-1]} | | |"
-    audit = Audit.load(project / workspace.AUDIT)
+    audit = Audit.loadWorkspace(project).audit
     cells = [f"{audit.split.counts.development:,}", f"{wall:.1f}", f"{cpu:.1f}"]
     cells += [summary(audit, "block"), summary(audit, "warn"), audit.unreviewed[0].column]
     return " | ".join(cells) + " |"

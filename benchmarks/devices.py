@@ -21,8 +21,8 @@ import pyarrow.parquet as pq
 
 import tabverdict
 from benchmarks.tables import make_table
-from tabverdict.io import workspace
 from tabverdict.io.files import write_json
+from tabverdict.io.workspace import Workspace
 from tabverdict.models.records import ModelRecord, Timing
 from tabverdict.project.params import TEMPLATE, default_params
 
@@ -32,22 +32,22 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, s
 
 
 def stages(settings: dict, *commands: str) -> None:
-    write_json(workspace.PARAMS, default_params(settings).model_dump(mode="json"))
+    write_json(Workspace().params, default_params(settings).model_dump(mode="json"))
     for command in commands:
         call = [sys.executable, "-m", "tabverdict", "stage", *command.split()]
         subprocess.run(call, env=ENVIRONMENT, stdout=sys.stderr, check=True)
 
 
 def lay_project(table: pa.Table) -> None:
-    shutil.copy(TEMPLATE / "dvc.yaml", workspace.PIPELINE)
+    shutil.copy(TEMPLATE / "dvc.yaml", Workspace().pipeline)
     columns = {name: {"type": "number"} for name in table.column_names} | {
         "customer": {"type": "category"},
         "label": {"type": "boolean", "role": "target"},
     }
     target = {"column": "label", "task": "binary", "labels": [False, True], "positive": True}
     files = {"table": "table.parquet"}
-    write_json(workspace.SCHEMA, {"files": files, "target": target, "columns": columns})
-    pq.write_table(table, workspace.SCHEMA.parent / files["table"])
+    write_json(Workspace().schema, {"files": files, "target": target, "columns": columns})
+    pq.write_table(table, Workspace().data / files["table"])
     stages({}, "fingerprint", "validate", "split", "audit", "features")
 
 
@@ -58,12 +58,12 @@ def compare(rows: int) -> None:
     for model in ("mlp", "ndtf"):
         first = None
         for name, settings in RUNS.items():
-            for folder in (workspace.TRAINED, workspace.CALIBRATED):
+            for folder in (Workspace().work.trained, Workspace().work.calibrated):
                 shutil.rmtree(folder, ignore_errors=True)
             stages(settings, f"train {model}", f"calibrate {model}")
-            seconds = Timing.load(workspace.TIMINGS / f"{model}.json").seconds
-            record = ModelRecord.load(workspace.TRAINED / model)
-            scores = tabverdict.load(workspace.model_file(model)).predict(new)
+            seconds = Timing.load(Workspace().work.timings / f"{model}.json").seconds
+            record = ModelRecord.load(Workspace().work.trained / model)
+            scores = tabverdict.load(Workspace().model_file(model)).predict(new)
             chance = scores.filter(like="probability_").to_numpy()[:, 1]
             first = chance if first is None else first
             loss = -np.log(np.where(new["label"], chance, 1 - chance)).mean()

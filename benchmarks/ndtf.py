@@ -67,9 +67,9 @@ def time_network(
 def time_ours(max_depth: int) -> tuple[dict[str, list[float]], dict[str, float]]:
     """The shapes that were drawn, in DeepTab's terms, and the times."""
     from tabverdict.io.documents import read_yaml
+    from tabverdict.models.networks.ndtf import NdtfSettings
     from tabverdict.models.networks.neural_trees.forest import NeuralForest
     from tabverdict.models.networks.optimiser import AdamW, Group
-    from tabverdict.models.settings import NdtfSettings
 
     defaults = read_yaml(Path("tabverdict/project/template/params.yaml"))["model"]
     # DeepTab's max_depth is exclusive.

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from tabverdict import __version__
 from tabverdict.errors import InputError
+from tabverdict.io.workspace import Workspace
 
 EXTRAS = {
-    "train": "torch lightgbm numba dvc pandera onnx scipy optuna tqdm psutil",
+    "train": "torch lightgbm numba dvc pandera onnx scipy sklearn tqdm psutil",
     "explain": "lightgbm",
     "serve": "fastapi starlette uvicorn prometheus_client",
     "ray": "ray",
 }
-TRAINING_COMMANDS = ("init", "stage", "release")
+TRAINING_COMMANDS = ("init", "stage", "release", "upgrade")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -49,8 +50,10 @@ def build_parser() -> argparse.ArgumentParser:
     add("--test", type=Path, metavar="TABLE", help="your own test table")
     settings_option(init, "any key of params.yaml or data/schema.yaml, as in read.date_order=dmy")
 
-    add = command("release", "release.command:release", "open the test set, once").add_argument
+    add = command("release", "project.runner:run_release", "open the test set, once").add_argument
     add("--reopen", metavar="REASON", help="open it again, for other models")
+
+    command("upgrade", "project.upgrade:upgrade", "bring a project up to this version")
 
     predict = command("predict", "runtime.batch:predict_file", "score a table with a model file")
     add = predict.add_argument
@@ -96,6 +99,8 @@ def main(arguments: list[str] | None = None) -> int:
     if options.get("engine") == "ray":
         module = "runtime.ray_predict"
     options.pop("engine", None)
+    if command in ("stage", "release", "upgrade"):
+        options["workspace"] = Workspace()
     try:
         return getattr(importlib.import_module(f"tabverdict.{module}"), function)(**options) or 0
     except InputError as error:

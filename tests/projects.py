@@ -8,6 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tabverdict.io.workspace import Workspace
+
+workspace = Workspace()
+"""Of the current folder. Its paths are relative, so they can follow another project's too."""
+
 QUICK = {
     "threads": 1,
     "split.folds": 2,

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabverdict.io import workspace
 from tabverdict.io.files import write_json
 from tabverdict.project.params import default_params
-from tests.projects import QUICK
+from tests.projects import QUICK, workspace
 
 STAGES = (
     *("validate", "split", "audit", "features", "train", "calibrate"),
@@ -39,18 +38,18 @@ def lay_table(table, task="binary", declared=None, **keys):
         target["positive"] = target["labels"][1] if task == "binary" else None
     columns["y"] = {"type": "number" if task == "regression" else "category", "role": "target"}
     schema = {"files": {"table": "table.parquet"}, "target": target, "columns": columns, **keys}
-    write_json(workspace.SCHEMA, schema)
-    table.to_parquet(workspace.SCHEMA.parent / "table.parquet")
+    write_json(workspace.schema, schema)
+    table.to_parquet(workspace.data / "table.parquet")
 
 
 def run_stages(first="validate", last="report", settings=None):
     params = default_params(QUICK | (settings or {}))
     folders = {
-        "features": workspace.FEATURES,
-        "train": workspace.TRAINED,
-        "calibrate": workspace.CALIBRATED,
-        "blend": workspace.BLEND,
-        "anchors": workspace.ANCHORS,
+        "features": workspace.work.features,
+        "train": workspace.work.trained,
+        "calibrate": workspace.work.calibrated,
+        "blend": workspace.work.blend,
+        "anchors": workspace.work.anchors,
     }
     for stage in STAGES[STAGES.index(first) : STAGES.index(last) + 1]:
         if stage in folders:  # DVC removes a stage's outputs before it runs.

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from tabverdict import arrays
 from tabverdict.arrays import Bools, Floats, Ints
 from tabverdict.audit.binning import FOLDS, Strength, number_bins, strength, word_bins
-from tabverdict.io.row_files import read_rows
+from tabverdict.io.parquet import read_rows
 from tabverdict.split.columns import ColumnReader, column_reader, is_missing, value_codes
 from tabverdict.split.plan import Plan
 from tabverdict.split.record import SplitRecord

@@ -3,38 +3,46 @@
 import numpy as np
 
 from tabverdict.arrays import Floats, Ints, sample
-from tabverdict.calibration.cross_fitting import Finisher, Scores
-from tabverdict.models.records import ModelRecord
+from tabverdict.calibration.cross_fitting import Calibrated, CrossFitter, Scores
+from tabverdict.models.records import ModelRecord, TrainedModel
 
 FITTED_CELLS = 100_000
-STARTING_VOTES, EARNED_VOTES = 1.0, 17
-"""Held-out rows give out the earned votes. Each model starts with some, against noise."""
+SELECTION_STEPS = 17
 
 
-def blend_weights(finisher: Finisher, scores: Floats, rows: Ints) -> Floats:
-    """scores [models, held rows, width] -> weights [models], which sum to one.
+def blend_weights(fitter: CrossFitter, scores: Floats, rows: Ints) -> Floats:
+    """scores [models, rows, width] -> weights [models], which sum to one.
 
-    Greedy selection with replacement, as in Caruana's ensembles.
+    Greedy ensemble selection (Caruana et al., 2004), from one copy of each model, against noise.
     """
-    task = finisher.task
+    task = fitter.task
     rows = rows[sample(len(rows), FITTED_CELLS // task.width, seed=0)]
-    scores, target, weight = scores[:, rows], finisher.target[rows], finisher.weight[rows]
-    votes = np.full(len(scores), STARTING_VOTES)
+    scores, target, weight = scores[:, rows], fitter.target[rows], fitter.weight[rows]
+    copies = np.ones(len(scores))
 
-    def loss(votes: Floats) -> float:
-        blended = np.tensordot(votes / votes.sum(), scores, 1)
+    def loss(copies: Floats) -> float:
+        blended = np.tensordot(copies / copies.sum(), scores, 1)
         return float(weight @ task.row_losses(task.predictions(blended), target))
 
-    for _ in range(EARNED_VOTES):
-        votes = min(votes + np.eye(len(votes)), key=loss)
-    return votes / votes.sum()
+    for _ in range(SELECTION_STEPS):
+        copies = min(copies + np.eye(len(copies)), key=loss)
+    return copies / copies.sum()
 
 
-def blended(finisher: Finisher, scores: Floats) -> Scores:
-    return lambda rows: np.tensordot(blend_weights(finisher, scores, rows), scores, 1)
+def blend(fitter: CrossFitter, models: list[TrainedModel]) -> Calibrated:
+    def blended(scores: Floats) -> Scores:
+        return lambda rows: np.tensordot(blend_weights(fitter, scores, rows), scores, 1)
+
+    repeats = np.stack([model.out_of_fold.predictions for model in models], axis=1)
+    out_of_fold = fitter.cross_fit([blended(scores) for scores in repeats])
+    weights = blend_weights(fitter, repeats[0], fitter.all_rows)
+    postprocessing = fitter.fit(np.tensordot(weights, repeats[0], 1), fitter.all_rows)
+    record = _record([model.record for model in models], weights)
+    members = list(zip(models, weights.tolist(), strict=True))
+    return Calibrated(record, members, postprocessing, out_of_fold)
 
 
-def blend_record(members: list[ModelRecord], weights: Floats) -> ModelRecord:
+def _record(members: list[ModelRecord], weights: Floats) -> ModelRecord:
     return ModelRecord(
         name="blend",
         family="blend",

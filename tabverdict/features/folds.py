@@ -10,7 +10,7 @@ from tabverdict.features.layout import CODES, FEATURES, Layout
 from tabverdict.features.preprocessing import fit_preprocessing
 from tabverdict.features.scaling import fit_scaling
 from tabverdict.features.settings import FeatureSettings
-from tabverdict.features.store import FoldFiles, Matrices, write_matrices
+from tabverdict.features.store import FoldData, Matrices, write_matrices
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import Scorer, open_session
@@ -22,7 +22,7 @@ SCALING_CELLS, SCALING_ROWS = 10_000_000, 100_000
 
 
 def write_fold(
-    files: FoldFiles,
+    files: FoldData,
     development: pa.Table,
     plan: Plan,
     fold: Fold,
@@ -69,15 +69,16 @@ def write_fold(
             yield batch
 
     files.folder.mkdir(parents=True)
-    files.preprocessing.write_bytes(graph)
-    write_matrices(files.train, training_batches())
+    files.preprocessing_file.write_bytes(graph)
+    write_matrices(files.training_file, training_batches())
     starts = range(0, len(fold.validation), step)
     write_matrices(
-        files.validation, (transform(fold.validation[start : start + step]) for start in starts)
+        files.validation_file,
+        (transform(fold.validation[start : start + step]) for start in starts),
     )
 
     scaling = fit_scaling(np.asfortranarray(np.vstack(sampled)), features, columns, settings)
-    files.scaling.write_bytes(scaling.graph.SerializeToString())
+    files.scaling_file.write_bytes(scaling.graph.SerializeToString())
     layout = Layout(
         kind=schema.task.kind,
         classes=schema.task.classes,

@@ -1,6 +1,6 @@
 """The folder that the features stage writes for each fold, and for the final fit."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tabverdict.arrays import Array, Floats, Ints
+from tabverdict.arrays import Array, Floats, Ints, sample
 from tabverdict.features.layout import DENSE, FEATURES, Layout
-from tabverdict.io.parquet import read_table
-from tabverdict.training.team import Team
+from tabverdict.io.parquet import read_table, row_groups
+from tabverdict.runtime.session import open_session
 
 FINAL = "final"
-Scaler = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -30,30 +29,16 @@ class Matrices:
         return len(self.target)
 
 
-@dataclass(frozen=True)
-class FoldFiles:
-    folder: Path
+class FoldData:
+    """One fold's graphs and matrices. `scaled` asks for the networks' view of the features."""
 
-    @property
-    def layout_file(self) -> Path:
-        return self.folder / "layout.json"
-
-    @property
-    def preprocessing(self) -> Path:
-        return self.folder / "preprocessing.onnx"
-
-    @property
-    def scaling(self) -> Path:
-        return self.folder / "scaling.onnx"
-
-    @property
-    def train(self) -> Path:
-        return self.folder / "train.parquet"
-
-    @property
-    def validation(self) -> Path:
-        """Absent for the final fit."""
-        return self.folder / "validation.parquet"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.layout_file = folder / "layout.json"
+        self.preprocessing_file = folder / "preprocessing.onnx"
+        self.scaling_file = folder / "scaling.onnx"
+        self.training_file = folder / "train.parquet"
+        self.validation_file = folder / "validation.parquet"
 
     @cached_property
     def layout(self) -> Layout:
@@ -61,22 +46,56 @@ class FoldFiles:
 
     @cached_property
     def training_rows(self) -> int:
-        return int(pq.read_metadata(self.train).num_rows)
+        return int(pq.read_metadata(self.training_file).num_rows)
 
-    def scaler(self) -> Scaler:
-        """Turns features into the networks' dense matrix, as the model file will."""
-        from tabverdict.runtime.session import open_session
+    @property
+    def scaling_graph(self) -> bytes:
+        return self.scaling_file.read_bytes()
 
-        session = open_session(self.scaling.read_bytes(), threads=1)
-        return lambda features: session.run([DENSE], {FEATURES: np.ascontiguousarray(features)})[0]
+    def labels(self) -> tuple[Floats, Floats]:
+        """The training rows' target and weight."""
+        table = read_table(self.training_file, ["target", "weight"])
+        return table["target"].to_numpy(), table["weight"].to_numpy()
+
+    def training(self, scaled: bool, rows: slice = slice(None)) -> Matrices:
+        return self._read(self.training_file, scaled, np.arange(self.training_rows)[rows])
+
+    def validation(self, scaled: bool) -> Matrices:
+        """The final fit has none."""
+        rows = np.arange(pq.read_metadata(self.validation_file).num_rows)
+        return self._read(self.validation_file, scaled, rows)
+
+    def sample(self, most: int, seed: int, scaled: bool) -> Floats:
+        """The features of some training rows."""
+        rows = sample(self.training_rows, most, seed)
+        return self._read(self.training_file, scaled, rows).features
+
+    def _read(self, path: Path, scaled: bool, rows: Ints) -> Matrices:
+        """Filled in place from the row groups that hold `rows`, so that they are held only once."""
+        session = open_session(self.scaling_graph, threads=1) if scaled else None
+        count, start = len(self.layout.features), 0
+        whole: list[Array] = []
+        with pq.ParquetFile(path) as file:
+            for table in row_groups(file, rows, file.schema_arrow.names):
+                target, weight, *columns = (column.to_numpy() for column in table.columns)
+                features = np.array(columns[:count]).T
+                if session:
+                    (features,) = session.run([DENSE], {FEATURES: np.ascontiguousarray(features)})
+                codes = np.array(columns[count:], np.int32).reshape(-1, len(table)).T
+                pieces = features, codes, target, weight
+                whole = whole or [np.empty((len(rows), *x.shape[1:]), x.dtype) for x in pieces]
+                for array, piece in zip(whole, pieces, strict=True):
+                    array[start : start + len(table)] = piece
+                start += len(table)
+        return Matrices(*whole)
 
 
-def fold_files(root: Path, fold: int | str) -> FoldFiles:
-    return FoldFiles(root / str(fold))
+def fold_data(root: Path, fold: int | str) -> FoldData:
+    return FoldData(root / str(fold))
 
 
 def write_matrices(path: Path, batches: Iterable[Matrices]) -> None:
-    """Each batch becomes a row group, the unit in which workers share the rows."""
+    """Each batch becomes a row group, the unit in which rows are read."""
     writer = None
     for batch in batches:
         columns: dict[str, Array] = {"target": batch.target, "weight": batch.weight}
@@ -89,51 +108,3 @@ def write_matrices(path: Path, batches: Iterable[Matrices]) -> None:
         writer.write_table(table)
     if writer:
         writer.close()
-
-
-def row_groups(
-    path: Path, scaler: Scaler | None = None, groups: slice = slice(None)
-) -> Iterator[Matrices]:
-    with pq.ParquetFile(path) as file:
-        count = sum(name.startswith("feature") for name in file.schema_arrow.names)
-        for number in range(file.num_row_groups)[groups]:
-            table = file.read_row_group(number, use_threads=False)
-            target, weight, *columns = (column.to_numpy() for column in table.columns)
-            features = np.array(columns[:count]).T
-            codes = np.array(columns[count:], np.int32).reshape(-1, len(table)).T
-            yield Matrices(scaler(features) if scaler else features, codes, target, weight)
-
-
-def read_matrices(
-    path: Path, scaler: Scaler | None = None, groups: slice = slice(None)
-) -> Matrices:
-    """These row groups in one piece, filled in place so that the whole is held only once."""
-    metadata = pq.read_metadata(path)
-    rows = sum(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)[groups])
-    whole: list[Array] = []
-    start = 0
-    for group in row_groups(path, scaler, groups):
-        parts = vars(group).values()
-        whole = whole or [np.empty((rows, *part.shape[1:]), part.dtype) for part in parts]
-        for array, part in zip(whole, parts, strict=True):
-            array[start : start + len(group)] = part
-        start += len(group)
-    return Matrices(*whole)
-
-
-def read_shard(path: Path, team: Team, scaler: Scaler | None = None) -> Matrices:
-    """This worker's equal run of the rows, from the row groups that hold it and no others."""
-    metadata = pq.read_metadata(path)
-    sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-    edges = np.cumsum([0, *sizes])
-    start, stop = (metadata.num_rows * rank // team.size for rank in (team.rank, team.rank + 1))
-    first, last = edges.searchsorted(start, "right") - 1, edges.searchsorted(stop)
-    groups = read_matrices(path, scaler, slice(first, last))
-    own = slice(start - edges[first], stop - edges[first])
-    return Matrices(*(array[own] for array in vars(groups).values()))
-
-
-def read_labels(path: Path) -> tuple[Floats, Floats]:
-    """The target and the weight alone."""
-    table = read_table(path, ["target", "weight"])
-    return table["target"].to_numpy(), table["weight"].to_numpy()

@@ -1,11 +1,14 @@
 """The Parquet files that stages hand to each other."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tabverdict.arrays import Ints
 from tabverdict.io.files import atomic
 
 ROW_GROUP = 65_536
@@ -27,3 +30,43 @@ def write_table(path: Path, table: pa.Table) -> None:
         pq.write_table(
             table, scratch, row_group_size=ROW_GROUP, use_dictionary=strings, write_statistics=False
         )
+
+
+def read_rows(path: Path, rows: Ints, columns: Sequence[str]) -> pa.Table:
+    """`rows` must ascend. Only one row group is held at a time."""
+    with pq.ParquetFile(path) as file:
+        return pa.concat_tables(row_groups(file, rows, columns)).combine_chunks()
+
+
+def copy_rows(
+    source: Path, destination: Path, rows: Ints | None = None, columns: Sequence[str] | None = None
+) -> None:
+    """`rows` must ascend. Whatever is not given is copied in full."""
+    with pq.ParquetFile(source) as file, atomic(destination) as scratch:
+        if columns is None and (rows is None or len(rows) == file.metadata.num_rows):
+            shutil.copyfile(source, scratch)
+            return
+        schema = file.schema_arrow
+        schema = pa.schema([schema.field(name) for name in columns or schema.names])
+        strings = [field.name for field in schema if pa.types.is_string(field.type)]
+        with pq.ParquetWriter(
+            scratch, schema, use_dictionary=strings, write_statistics=False
+        ) as writer:
+            for piece in row_groups(file, rows, schema.names):
+                writer.write_table(piece, ROW_GROUP)
+
+
+def row_groups(
+    file: pq.ParquetFile, rows: Ints | None, columns: Sequence[str]
+) -> Iterator[pa.Table]:
+    """The part of `rows` in each row group that holds any."""
+    start = 0
+    for group in range(file.num_row_groups):
+        end = start + file.metadata.row_group(group).num_rows
+        wanted = None if rows is None else rows[slice(*np.searchsorted(rows, [start, end]))] - start
+        if wanted is None or len(wanted):
+            # Arrow's threads do not survive the fork of a training worker.
+            piece = file.read_row_group(group, list(columns), use_threads=False)
+            piece = piece.select(list(columns))
+            yield piece if wanted is None or len(wanted) == len(piece) else piece.take(wanted)
+        start = end

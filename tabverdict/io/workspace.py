@@ -1,44 +1,55 @@
-"""Where a project keeps each file, relative to its folder. dvc.yaml names the same paths."""
+"""Where a project keeps each file. dvc.yaml names the same paths."""
 
 from pathlib import Path
 
-PARAMS = Path("params.yaml")
-PIPELINE = Path("dvc.yaml")
-SCHEMA = Path("data/schema.yaml")
-
-CODE_HASHES = Path("work/code")
-
-VALID_TABLE = Path("work/validated/table.parquet")
-VALID_TEST = Path("work/validated/test.parquet")
-ROW_COUNTS = Path("work/validated/rows.json")
-
-DEVELOPMENT = Path("work/split/development.parquet")
-PLAN = Path("work/split/plan.parquet")
-SPLIT_RECORD = Path("work/split/record.json")
-TEST_FEATURES = Path("work/test_features.parquet")
-TEST = Path("work/test.parquet")
-
-CLEARED_COLUMNS = Path("work/cleared.json")
-FEATURES = Path("work/features")
-TRAINED = Path("work/trained")
-TIMINGS = Path("work/timings")
-CALIBRATED = Path("work/calibrated")
-BLEND = Path("work/blend")
-ANCHORS = Path("work/anchors")
-PROFILE = Path("work/profile.json")
-EVALUATION = Path("work/evaluation.json")
-
-AUDIT = Path("reports/audit.json")
-COST = Path("reports/cost.json")
-METRICS = Path("reports/metrics.json")
-PLOTS = Path("reports/plots")
-PAGE = Path("reports/report.html")
-SUMMARY = Path("reports/report.md")
-
-RELEASES = Path("releases")
 RELEASED_MODEL = "model.onnx"
 """Its name within a release's numbered folder."""
 
 
-def model_file(name: str) -> Path:
-    return Path("models") / f"{name}.onnx"
+class Workspace:
+    def __init__(self, root: Path = Path()) -> None:
+        self.root = root
+        self.params = root / "params.yaml"
+        self.pipeline = root / "dvc.yaml"
+        self.data = root / "data"
+        self.schema = root / "data/schema.yaml"
+        self.audit = root / "reports/audit.json"
+        self.cost = root / "reports/cost.json"
+        self.metrics = root / "reports/metrics.json"
+        self.plots = root / "reports/plots"
+        self.page = root / "reports/report.html"
+        self.summary = root / "reports/report.md"
+        self.releases = root / "releases"
+        self.ledger = root / "releases/ledger.json"
+        self.code_hashes = root / "work/code"
+        self.work = Work(root / "work")
+
+    def model_file(self, name: str) -> Path:
+        return self.root / "models" / f"{name}.onnx"
+
+
+class Work:
+    """What stages hand to each other. Only the scripts in stages/ use these paths."""
+
+    def __init__(self, folder: Path) -> None:
+        self.valid_table = folder / "validated/table.parquet"
+        self.valid_test = folder / "validated/test.parquet"
+        self.row_counts = folder / "validated/rows.json"
+        self.development = folder / "split/development.parquet"
+        self.plan = folder / "split/plan.parquet"
+        self.split_record = folder / "split/record.json"
+        self.test_features = folder / "test_features.parquet"
+        self.test = folder / "test.parquet"
+        self.cleared_columns = folder / "cleared.json"
+        self.features = folder / "features"
+        self.trained = folder / "trained"
+        self.timings = folder / "timings"
+        self.calibrated = folder / "calibrated"
+        self.blend = folder / "blend"
+        self.anchors = folder / "anchors"
+        self.profile = folder / "profile.json"
+        self.evaluation = folder / "evaluation.json"
+
+    def contestants(self, roster: list[str]) -> dict[str, Path]:
+        """By the roster and not by the folders, since DVC leaves a removed model's behind."""
+        return {name: self.calibrated / name for name in roster} | {"blend": self.blend}

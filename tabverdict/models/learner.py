@@ -1,38 +1,58 @@
-"""What a model's module provides, as its `LEARNER`, and what passes in and out of a fit."""
+"""What a model's module provides, as its `LEARNER`, and what passes in and out of a fit.
+
+A model's module is imported to check its settings and to name it on the page. It therefore leaves
+LightGBM and torch to the module that fits it: the two clash in one process on macOS.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from tabverdict.arrays import Floats
-from tabverdict.features.store import FoldFiles
-from tabverdict.models.records import Family, Recipe
-from tabverdict.models.settings import ModelSettings
+from tabverdict.io.documents import Document
 from tabverdict.task import Task
-from tabverdict.training.team import ALONE, Team
 
 if TYPE_CHECKING:
-    import onnx
-    from optuna import Trial
+    from tabverdict.features.store import FoldData, Matrices
+    from tabverdict.models.records import Exported, Family
+
+RAW = "raw"
+TOLERANCE = 0.0005
+"""An earlier checkpoint, and so a smaller model, wins within this share of the best loss."""
+
+
+class ModelSettings(Document):
+    trials: int = Field(ge=0, le=10_000)
+    class_weight: Literal["none", "balanced"]
+
 
 Settings = TypeVar("Settings", bound=ModelSettings)
 
-RAW = "raw"
-TRACE_CELLS = 20_000_000
-FEWEST_CHECKPOINTS = 4
+
+@dataclass(frozen=True)
+class Range:
+    """A setting's tuning range, of whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+SearchSpace = dict[str, Range | list[Any]]
 
 
 @dataclass(frozen=True)
 class Job(Generic[Settings]):
-    """One fit. A fold's fit scores its held rows as it goes; the final fit keeps its weights."""
+    """One fit. A fold's scores its validation rows as it goes; the final one keeps its weights."""
 
     label: str
     settings: Settings
-    files: FoldFiles
+    fold: FoldData
     development_rows: int
     final: bool
     seed: int
@@ -43,41 +63,59 @@ class Job(Generic[Settings]):
     device: str = "cpu"
     line: int = 0
     """Where its progress bar goes."""
-    team: Team = ALONE
-    """The workers that share its rows. Each returns the scores of its own held rows."""
+    shard: int = 0
+    shards: int = 1
+    """In a data-parallel fit, each worker trains on one shard of the training rows."""
+    library_options: dict[str, Any] = field(default_factory=dict)
+    """With which the library finds the other workers."""
+
+    def labels(self) -> tuple[Floats, Floats]:
+        """The target and the loss weight of every shard's training rows."""
+        target, weight = self.fold.labels()
+        return target, loss_weights(self.fold.layout.task, target, weight, self.settings)
+
+    def training(self, scaled: bool) -> Matrices:
+        """This worker's training rows, with their loss weights."""
+        total = self.fold.training_rows
+        rows = slice(*(total * edge // self.shards for edge in (self.shard, self.shard + 1)))
+        return replace(self.fold.training(scaled, rows), weight=self.labels()[1][rows])
 
 
 @dataclass(frozen=True)
 class Fit:
     scores: dict[int, Floats] = field(default_factory=dict)
-    """A fold's held-out scores [rows, width], by checkpoint."""
+    """A fold's validation scores [rows, width], by checkpoint."""
     states: dict[int, Any] = field(default_factory=dict)
     """The final fit's model, by checkpoint."""
 
 
-@dataclass(frozen=True)
-class Exported:
-    graph: onnx.ModelProto
-    """From the preprocessing graph's outputs to `raw`."""
-    parameters: int
-    recipe: Recipe
-    log_link: bool
-    lightgbm_text: str | None = None
-
-
 class Learner(ABC, Generic[Settings]):
+    title: str
+    """Its name on the page."""
+    section: str
+    """Its block in params.yaml."""
+    settings: type[Settings]
     family: Family
+    library: Literal["lightgbm", "torch"]
     unit: Literal["round", "epoch"]
-    stops_early: bool
+    stops_early = False
     """If not, the final fit need not wait to hear from the folds how long to run."""
+    honours_monotone = False
 
-    @abstractmethod
     def candidates(self, settings: Settings, rows: int) -> dict[str, Settings]:
         """What to try without tuning, adapted to this many development rows."""
+        return {"defaults": settings}
 
     @abstractmethod
-    def vary(self, settings: Settings, trial: Trial) -> Settings:
-        """Draw from the tuning space around one of the candidates."""
+    def search_space(self, start: Settings) -> SearchSpace:
+        """What tuning may vary, around the first candidate."""
+
+    def vary(self, start: Settings, drawn: dict[str, Any]) -> Settings:
+        return start.model_copy(update=drawn)
+
+    @abstractmethod
+    def prepare(self, device: str) -> str:
+        """Load the library, once for all workers, and return the device that fits will use."""
 
     @abstractmethod
     def checkpoints(self, settings: Settings) -> list[int]: ...
@@ -92,22 +130,15 @@ class Learner(ABC, Generic[Settings]):
         """Where to stop with `growth` times the rows of the folds that chose `step`."""
         return step
 
-    def device(self, requested: str) -> str:
-        return "cpu"
+
+def best_checkpoint(losses: Floats) -> int:
+    """The position of the checkpoint to keep, given the loss at each."""
+    return int(np.argmax(losses <= losses.min() * (1 + TOLERANCE)))
 
 
-def thinned(checkpoints: list[int], cells: int) -> list[int]:
-    """Fewer checkpoints where each holds this many scores, always keeping the last."""
-    most = max(TRACE_CELLS // cells, FEWEST_CHECKPOINTS)
-    return checkpoints[:: -((len(checkpoints) - 1) // most + 1)][::-1]
-
-
-def loss_weights(
-    task: Task, target: Floats, weight: Floats, settings: ModelSettings, team: Team = ALONE
-) -> Floats:
+def loss_weights(task: Task, target: Floats, weight: Floats, settings: ModelSettings) -> Floats:
     """Row weights times any class weights, with a mean of one."""
-    if settings.class_weight == "balanced" and task.kind != "regression":
+    if settings.class_weight == "balanced" and task.classes:
         labels = target.astype(np.intp)
-        totals = team.total(np.bincount(labels, weight, len(task.classes)))
-        weight = weight / np.maximum(totals, 1e-12)[labels]
-    return weight / (team.average(weight) or 1)
+        weight = weight / np.maximum(np.bincount(labels, weight), 1e-12)[labels]
+    return weight / (weight.mean() or 1)

@@ -1,26 +1,28 @@
 """What training and calibration hand on to the stages that judge the models."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Bools, Floats
 from tabverdict.io.documents import Document
-from tabverdict.io.files import write_text
+from tabverdict.io.files import write_bytes, write_text
 from tabverdict.io.parquet import read_table, write_table
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 Family = Literal["trees", "network", "blend"]
 Recipe = dict[str, str | bool | int | float | None]
 
-GRAPH_FILE, LIGHTGBM_FILE = "model.onnx", "lightgbm.txt"
-"""A trained model's graph, which still lacks preprocessing and calibration, and its source."""
-
 
 class LearningCurve(Document):
-    """Held-out log loss or RMSE, pooled over the folds."""
+    """Out-of-fold log loss or RMSE, pooled over the folds."""
 
     unit: Literal["round", "epoch"]
     steps: list[int]
@@ -93,7 +95,7 @@ class OutOfFold:
         write_table(folder / "out_of_fold.parquet", pa.table(columns))
 
     @classmethod
-    def load(cls, folder: Path) -> "OutOfFold":
+    def load(cls, folder: Path) -> Self:
         table = read_table(folder / "out_of_fold.parquet")
         arrays = {}
         for name in table.column_names:
@@ -102,3 +104,35 @@ class OutOfFold:
             array = values.reshape(len(table), column.type.list_size, -1).swapaxes(0, 1)
             arrays[name] = array[..., 0] if name == "flagged" else array
         return cls(**arrays)
+
+
+@dataclass(frozen=True)
+class Exported:
+    graph: ModelProto
+    """From the preprocessing graph's outputs to `raw`."""
+    parameters: int
+    recipe: Recipe
+    log_link: bool
+    lightgbm_text: str | None = None
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    record: ModelRecord
+    out_of_fold: OutOfFold
+    graph: bytes
+    """It still lacks preprocessing and calibration."""
+    lightgbm_text: str | None
+
+    def save(self, folder: Path) -> None:
+        self.record.save(folder)
+        self.out_of_fold.save(folder)
+        write_bytes(folder / "model.onnx", self.graph)
+        if self.lightgbm_text:
+            write_text(folder / "lightgbm.txt", self.lightgbm_text)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        graph, source = (folder / "model.onnx").read_bytes(), folder / "lightgbm.txt"
+        text = source.read_text(encoding="utf-8") if source.exists() else None
+        return cls(ModelRecord.load(folder), OutOfFold.load(folder), graph, text)

@@ -1,40 +1,38 @@
-"""Simple models that give the scores a scale. None of them ships."""
+"""Reference models, which give the scores a scale. None of them ships."""
 
 import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.features.linear import fit_linear
-from tabverdict.features.store import FoldFiles, Matrices, read_labels, read_matrices, row_groups
+from tabverdict.features.store import FoldData, Matrices
 from tabverdict.task import Task
 
 FITTED_CELLS = 4_000_000
 PENALTY = 3.0
 
 
-def constant_scores(files: FoldFiles) -> Floats:
-    task = files.layout.task
-    base = task.scores(task.base_prediction(*read_labels(files.train)))
-    return np.tile(base, (len(read_labels(files.validation)[0]), 1))
+def constant_scores(fold: FoldData, rows: int) -> Floats:
+    task = fold.layout.task
+    return np.tile(task.scores(task.base_prediction(*fold.labels())), (rows, 1))
 
 
-def linear_scores(files: FoldFiles) -> Floats:
+def linear_scores(fold: FoldData) -> Floats:
     """Ridge or logistic regression on the networks' dense inputs and one-hot codes."""
-    layout, scaler = files.layout, files.scaler()
+    layout = fold.layout
 
     def design(rows: Matrices) -> Floats:
         codes = enumerate(layout.codes)
         hot = [rows.codes[:, [i]] == np.arange(x.levels) for i, x in codes if not x.embedding]
         return np.hstack([rows.features, *hot], dtype=np.float32)
 
-    stride = files.training_rows * len(layout.features) // FITTED_CELLS + 1
-    rows = read_matrices(files.train, scaler, slice(None, None, stride))
+    stride = fold.training_rows * len(layout.features) // FITTED_CELLS + 1
+    rows = fold.training(scaled=True, rows=slice(None, None, stride))
     matrix = design(rows)
     centre = matrix.mean(axis=0)
     slopes, intercepts = fit_linear(
         matrix - centre, layout.task, rows.target, rows.weight[:, None], PENALTY
     )
-    parts = row_groups(files.validation, scaler)
-    return np.vstack([(design(part) - centre) @ slopes[:, 0] + intercepts[0] for part in parts])
+    return (design(fold.validation(scaled=True)) - centre) @ slopes[:, 0] + intercepts[0]
 
 
 def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:
@@ -42,7 +40,7 @@ def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:
     if np.isnan(column).all():
         return np.zeros((len(column), 1))
     column = np.where(np.isnan(column), np.nanmedian(column), column)[:, None]
-    if task.kind == "regression":
+    if not task.classes:
         return column
     if column.min() >= 0 and column.max() <= 1:
         scores = task.scores(column)

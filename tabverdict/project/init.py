@@ -1,6 +1,5 @@
 """`tabverdict init`: from a table to a project in which `dvc repro` gives a verdict."""
 
-import io
 import os
 import re
 import shlex
@@ -12,13 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from tabverdict.errors import InputError, suggest
-from tabverdict.io import workspace
-from tabverdict.io.documents import check, parse_yaml
+from tabverdict.io.documents import parse_yaml, read_yaml, yaml_text
+from tabverdict.io.workspace import Workspace
 from tabverdict.project.conclusions import conclusions
-from tabverdict.project.params import TEMPLATE, Params
+from tabverdict.project.params import TEMPLATE, with_defaults
 from tabverdict.project.scaffold import Scaffold, scaffold
 from tabverdict.project.schema_text import schema_text
 from tabverdict.project.versioning import commit, start_git, track_tables
@@ -28,16 +25,18 @@ from tabverdict.table.overrides import assign, parse_overrides
 from tabverdict.table.schema import Files, ReadOptions, Schema
 from tabverdict.task import Kind
 
-DATA = workspace.SCHEMA.parent
+WORKSPACE = Workspace()
+"""Its paths are relative, and are taken from the new project's folder."""
+DATA = WORKSPACE.data
 _SCHEMA_KEYS = ("read", "columns", "target", "time", "entity", "crosses")
 # The pipeline would replace these, so they must not be someone's own.
 _PIPELINE_FILES = (
-    *(workspace.PARAMS, workspace.PIPELINE, workspace.SCHEMA, Path("dvc.lock")),
-    *(workspace.CODE_HASHES.parent, workspace.METRICS, workspace.COST, workspace.AUDIT),
-    *(workspace.PAGE, workspace.SUMMARY, workspace.PLOTS),
+    *(WORKSPACE.params, WORKSPACE.pipeline, WORKSPACE.schema, Path("dvc.lock")),
+    *(WORKSPACE.code_hashes.parent, WORKSPACE.metrics, WORKSPACE.cost, WORKSPACE.audit),
+    *(WORKSPACE.page, WORKSPACE.summary, WORKSPACE.plots),
 )
 # `dvc exp run` commits whatever a stage depends on, unless git ignores it.
-_ONLY_POINTERS = ("/*", "!/.gitignore", f"!/{workspace.SCHEMA.name}", "!/*.dvc")
+_ONLY_POINTERS = ("/*", "!/.gitignore", f"!/{WORKSPACE.schema.name}", "!/*.dvc")
 
 
 def init(
@@ -57,7 +56,8 @@ def init(
     overrides = parse_overrides(settings)
     for_schema = {k: v for k, v in overrides.items() if k.partition(".")[0] in _SCHEMA_KEYS}
     params_text = _params_text({k: v for k, v in overrides.items() if k not in for_schema})
-    params = check(Params, parse_yaml(params_text, "--set"), "--set")
+    params = with_defaults(parse_yaml(params_text, "--set"), "--set")
+    params.check_models("--set")
     request = Request(
         target=target,
         task=for_schema.pop("target.task", task),
@@ -82,9 +82,9 @@ def init(
         if test:
             check_test_table(test, proposal.schema)
         texts = {
-            workspace.PARAMS: params_text,
-            workspace.PIPELINE: _template("dvc.yaml"),
-            workspace.SCHEMA: schema_text(proposal.schema),
+            WORKSPACE.params: params_text,
+            WORKSPACE.pipeline: _template("dvc.yaml"),
+            WORKSPACE.schema: schema_text(proposal.schema),
         }
         for name, text in texts.items():
             project.write(name, text)
@@ -92,7 +92,7 @@ def init(
     print(conclusions(proposal))
     enter = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     command = f"{_activation()}{enter}dvc repro"
-    print("", *notes, f"Check {folder / workspace.SCHEMA}, then run: {command}", sep="\n")
+    print("", *notes, f"Check {folder / WORKSPACE.schema}, then run: {command}", sep="\n")
 
 
 def _activation() -> str:
@@ -128,7 +128,7 @@ def _require_free(folder: Path, places: Mapping[Path, Path]) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose a folder with --dir.")
     wanted = [folder / name for name in _PIPELINE_FILES]
-    wanted += folder.glob(str(workspace.model_file("*")))
+    wanted += folder.glob(str(WORKSPACE.model_file("*")))
     for place, source in places.items():
         wanted.append(folder / f"{place}.dvc")
         if not _in_place(folder / place, source):
@@ -143,15 +143,7 @@ def _in_place(place: Path, source: Path) -> bool:
 
 def _params_text(overrides: Mapping[str, Any]) -> str:
     """The template with these values, and with its comments."""
-    text = _template("params.yaml")
-    if not overrides:
-        return text
-    yaml = YAML()
-    yaml.width = 4096
-    yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    content = yaml.load(text)
+    content = read_yaml(TEMPLATE / "params.yaml", comments=True)
     for key, value in overrides.items():
         if (block := key.partition(".")[0]) not in content:
             known = [
@@ -163,9 +155,7 @@ def _params_text(overrides: Mapping[str, Any]) -> str:
             hint = suggest(key, known) or suggest(block, known)
             raise InputError(f"--set {key}: there is no such setting.{hint}")
         assign(content, key, value)
-    stream = io.StringIO()
-    yaml.dump(content, stream)
-    return stream.getvalue()
+    return yaml_text(content)
 
 
 def _template(name: str) -> str:

@@ -1,74 +1,83 @@
 """Run one stage for DVC, such that what DVC records in dvc.lock is true."""
 
-import importlib
+import importlib.util
 import os
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from tabverdict.errors import InputError, suggest
-from tabverdict.imports import hidden
-from tabverdict.io import workspace
 from tabverdict.io.documents import read_yaml
-from tabverdict.models.registry import SECTIONS
-from tabverdict.project.fingerprint import code_hash, hash_name
-from tabverdict.project.params import Params, read_params
+from tabverdict.io.workspace import Workspace
+from tabverdict.models.registry import load_learner, model_modules
+from tabverdict.project.fingerprint import STAGES, code_hash, hash_name
+from tabverdict.project.params import TEMPLATE, Params, read_params
+from tabverdict.project.pipeline import require_current, stage_bodies
 
 
-def run_stage(stage: str, model: str | None) -> None:
-    stages = read_yaml(workspace.PIPELINE)["stages"]
+def load_script(stage: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"stages.{stage}", STAGES / f"{stage}.py")
+    assert spec and spec.loader
+    spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
+    return script
+
+
+def run_release(workspace: Workspace, reopen: str | None = None) -> None:
+    """The one stage that a person starts, and never DVC."""
+    load_script("release").run(workspace, read_params(workspace.params), reopen)
+
+
+def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> None:
+    stages = stage_bodies(read_yaml(TEMPLATE / "dvc.yaml"))
     if stage not in stages:
-        raise InputError(f"dvc.yaml has no stage {stage!r}.{suggest(stage, stages)}")
-    if ("foreach" in stages[stage]) != (model in SECTIONS):
-        raise InputError(f"Only train and calibrate take a model, from: {', '.join(SECTIONS)}.")
-    definition = stages[stage].get("do", stages[stage])
+        raise InputError(f"tabverdict has no stage {stage!r}.{suggest(stage, stages)}")
+    if ("${key}" in stages[stage]["cmd"]) != (model in model_modules()):
+        models = ", ".join(model_modules())
+        raise InputError(f"Only train and calibrate take a model, from: {models}.")
 
-    def expand(key: str) -> list[str]:
-        name = model or ""
-        return [
-            entry.replace("${key}", name).replace("${item.section}", SECTIONS.get(name, ""))
-            for entry in definition.get(key, [])
-        ]
+    def declared(kind: str) -> list[str]:
+        entries = stages[stage].get(kind, [])
+        if model:
+            section = load_learner(model).section
+            return [x.replace("${key}", model).replace("${item.section}", section) for x in entries]
+        return entries
 
-    text = workspace.PARAMS.read_bytes() if workspace.PARAMS.is_file() else b""
-    params = _declared(expand("params"))
-    dependencies = _stamps(expand("deps"))
-    _require_fingerprinted(stage, model)
+    def declared_params() -> Params:
+        """Only these, so that a stage cannot read a setting that DVC does not track for it."""
+        params = read_params(workspace.params)
+        if stage == "fingerprint":
+            return params
+        return Params.model_construct(**{key: x for key, x in params if key in declared("params")})
+
+    require_current(workspace)
+    params, inputs = declared_params(), [workspace.root / name for name in declared("deps")]
+    text, stamps = workspace.params.read_bytes(), _stamps(inputs)
+    _require_fingerprinted(workspace, stage, model)
 
     # Stages share the cores out themselves, and BLAS's threads would make sums vary with them.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # OpenMP's long spin at each barrier slows training tenfold once anything else is running.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
-    # Arrow and LightGBM import these if they can, which takes longer than a small table's work.
-    with hidden(*(() if stage == "validate" else ("pandas", "sklearn"))):
-        script = importlib.import_module(f"tabverdict.stages.{stage}")
-        script.run(params, model) if model else script.run(params)
+    load_script(stage).run(workspace, params, *filter(None, [model]))
 
     # DVC hashes dependencies and params after the stage, so an edit in the meantime would
     # be recorded as the source of outputs that never saw it.
-    _require_fingerprinted(stage, model)
-    if workspace.PARAMS.read_bytes() != text and _declared(expand("params")) != params:
+    _require_fingerprinted(workspace, stage, model)
+    if workspace.params.read_bytes() != text and declared_params() != params:
         raise InputError(f"params.yaml changed while {stage} ran. Run `dvc repro` again.")
-    if changed := dependencies ^ _stamps(expand("deps")):
+    if changed := stamps ^ _stamps(inputs):
         raise InputError(f"{min(changed)[0]} changed while {stage} ran. Run `dvc repro` again.")
 
 
-def _declared(keys: list[str]) -> Params:
-    """Params with only these keys, so that a stage cannot read one that it did not declare."""
-    params = read_params(workspace.PARAMS)
-    values: dict[str, Any] = {key: getattr(params, key) for key in keys}
-    return Params.model_construct(**values)
-
-
-def _stamps(paths: list[str]) -> set[tuple[Path, int, int]]:
-    files = [file for path in map(Path, paths) for file in (path, *path.rglob("*"))]
+def _stamps(paths: list[Path]) -> set[tuple[Path, int, int]]:
+    files = [file for path in paths for file in (path, *path.rglob("*"))]
     return {
         (file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()
     }
 
 
-def _require_fingerprinted(stage: str, model: str | None) -> None:
+def _require_fingerprinted(workspace: Workspace, stage: str, model: str | None) -> None:
     if stage == "fingerprint":
         return
-    recorded = workspace.CODE_HASHES / hash_name(stage, model)
+    recorded = workspace.code_hashes / hash_name(stage, model)
     if not recorded.is_file() or recorded.read_text().strip() != code_hash(stage, model):
         raise InputError(f"The code of {stage} changed during the run. Run `dvc repro` again.")

@@ -2,45 +2,61 @@
 
 import hashlib
 import shutil
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from tabverdict import __version__
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
-from tabverdict.io.files import atomic, write_json, write_text
-from tabverdict.project.params import read_params
-from tabverdict.release.freshness import up_to_date_pipeline
-from tabverdict.release.ledger import LEDGER, RESULT_FILE, Frozen, Ledger, Opening
-from tabverdict.release.test_scores import Result, TestSet, read_test_rows, score_test_rows
+from tabverdict.io.files import atomic, write_bytes, write_json, write_text
+from tabverdict.io.workspace import RELEASED_MODEL, Workspace
+from tabverdict.release.ledger import RESULT_FILE, Frozen, Ledger, Opening
+from tabverdict.release.scoring import Result, TestSet, read_test_rows, score_test_rows
 from tabverdict.report.formatting import figure, metric_name, signed_percent
 from tabverdict.report.rendering import render
 from tabverdict.report.summary_text import model_name
+from tabverdict.split.record import SplitRecord
+from tabverdict.table.schema import Schema
 from tabverdict.verdict.evaluation import Evaluation
 
 PAGE = Path(__file__).parent / "templates" / "release.html"
 CHAMPION = "champion"
 
 
-def release(reopen: str | None = None) -> None:
+@dataclass(frozen=True)
+class Run:
+    """What an up-to-date pipeline left."""
+
+    evaluation: Evaluation
+    schema: Schema
+    split: SplitRecord
+    development: Path
+    test: Path
+    code: str
+
+
+def release(workspace: Workspace, run: Run, reopen: str | None, threads: int) -> None:
     if reopen is not None and not reopen.strip():
         raise InputError("--reopen needs a reason, which goes in the ledger and on the page.")
-    threads = read_params(workspace.PARAMS).threads
-    with up_to_date_pipeline() as code:
-        evaluation = Evaluation.load(workspace.EVALUATION)
-        frozen, ledger = _freeze(evaluation), Ledger.read()
-        opening = ledger.find(frozen) or _new_opening(ledger, frozen, code, reopen)
-        if opening.folder.exists():
-            print("These models were released before. This is the stored result.")
-            _restore_model(opening.folder / workspace.RELEASED_MODEL)
-        else:
-            # Read first, so that rows that cannot be scored do not use up an opening.
-            test_set = read_test_rows(evaluation)
-            # A recorded opening without a folder was cut short, and does not count again.
-            if opening not in ledger.openings:
-                ledger = ledger.record(opening)
-            _write_release(test_set, evaluation, opening, ledger, threads)
-    print(_summary(Result.load(opening.folder / RESULT_FILE), len(ledger.openings)))
+    frozen, ledger = _freeze(workspace, run), Ledger.read(workspace)
+    opening = ledger.find(frozen) or _new_opening(workspace, run, ledger, frozen, reopen)
+    folder = workspace.releases / str(opening.release)
+    if folder.exists():
+        print("These models were released before. This is the stored result.")
+        # Git keeps a release's result and not its model, so a fresh clone lacks that file.
+        if not (folder / RELEASED_MODEL).exists():
+            write_bytes(folder / RELEASED_MODEL, workspace.model_file(CHAMPION).read_bytes())
+    else:
+        # Read first, so that rows that cannot be scored do not use up an opening.
+        test_set = read_test_rows(run.test, run.schema, run.split, run.evaluation)
+        # A recorded opening without a folder was cut short, and does not count again.
+        if opening not in ledger.openings:
+            ledger = ledger.record(workspace, opening)
+        with atomic(folder) as scratch:
+            _write_release(workspace, run, scratch, test_set, opening, ledger, threads)
+    print(_summary(Result.load(folder / RESULT_FILE)))
+    print(f"Openings of the test set: {len(ledger.openings)}. Page: {folder / PAGE.name}")
+    print(f"Commit {workspace.ledger} and {folder}.")
 
 
 def _sha256(path: Path) -> str:
@@ -48,17 +64,20 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _freeze(evaluation: Evaluation) -> Frozen:
+def _freeze(workspace: Workspace, run: Run) -> Frozen:
+    evaluation = run.evaluation
     champion = evaluation.ruling.champion
     return Frozen(
         champion=champion,
         threshold=evaluation.records[champion].threshold,
-        test_rows=_sha256(workspace.TEST),
+        test_rows=_sha256(run.test),
         models={x: _sha256(workspace.model_file(x)) for x in [CHAMPION, *evaluation.records]},
     )
 
 
-def _new_opening(ledger: Ledger, frozen: Frozen, code: str, reason: str | None) -> Opening:
+def _new_opening(
+    workspace: Workspace, run: Run, ledger: Ledger, frozen: Frozen, reason: str | None
+) -> Opening:
     if ledger.openings and reason is None:
         last = ledger.openings[-1]
         changed = "other models" if last.frozen.test_rows == frozen.test_rows else "other test rows"
@@ -68,42 +87,39 @@ def _new_opening(ledger: Ledger, frozen: Frozen, code: str, reason: str | None) 
             'it again, give --reopen "your reason"; the release page will show it.'
         )
     return Opening(
-        release=ledger.next_release(),
+        release=ledger.next_release(workspace),
         opened_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         reason=reason,
         frozen=frozen,
-        development_rows=_sha256(workspace.DEVELOPMENT),
-        code=code,
+        development_rows=_sha256(run.development),
+        code=run.code,
         version=__version__,
     )
 
 
 def _write_release(
-    test_set: TestSet, evaluation: Evaluation, opening: Opening, ledger: Ledger, threads: int
+    workspace: Workspace,
+    run: Run,
+    folder: Path,
+    test_set: TestSet,
+    opening: Opening,
+    ledger: Ledger,
+    threads: int,
 ) -> None:
-    with atomic(opening.folder) as folder:
-        folder.mkdir()
-        shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / workspace.RELEASED_MODEL)
-        files = {name: workspace.model_file(name) for name in evaluation.records}
-        files[opening.frozen.champion] = shipped
-        result = score_test_rows(
-            test_set, files, evaluation, opening, len(ledger.openings), threads
-        )
-        if _freeze(evaluation) != opening.frozen:
-            raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
-        write_json(folder / RESULT_FILE, result.model_dump())
-        page = render(PAGE, result=result, ledger=ledger, model_name=model_name)
-        write_text(folder / PAGE.name, page)
+    folder.mkdir()
+    shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / RELEASED_MODEL)
+    files = {name: workspace.model_file(name) for name in run.evaluation.records}
+    files[opening.frozen.champion] = shipped
+    openings = len(ledger.openings)
+    result = score_test_rows(test_set, files, run.evaluation, opening, openings, threads)
+    if _freeze(workspace, run) != opening.frozen:
+        raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
+    write_json(folder / RESULT_FILE, result.model_dump())
+    page = render(PAGE, result=result, ledger=ledger, model_name=model_name)
+    write_text(folder / PAGE.name, page)
 
 
-def _restore_model(path: Path) -> None:
-    """Git keeps a release's result and not its model, so a fresh clone lacks that file."""
-    if not path.exists():
-        with atomic(path) as scratch:
-            shutil.copyfile(workspace.model_file(CHAMPION), scratch)
-
-
-def _summary(result: Result, openings: int) -> str:
+def _summary(result: Result) -> str:
     opening, metric = result.opening, result.metric
     lines = [
         f"Release {opening.release} ships {opening.frozen.champion}. "
@@ -116,5 +132,4 @@ def _summary(result: Result, openings: int) -> str:
             low, high = signed_percent(gain.low), signed_percent(gain.high)
             line += f"  gain {signed_percent(gain.gain)}, from {low} to {high}"
         lines.append(line)
-    lines.append(f"Openings of the test set: {openings}. Page: {opening.folder / PAGE.name}")
-    return "\n".join([*lines, f"Commit {LEDGER} and {opening.folder}."])
+    return "\n".join(lines)

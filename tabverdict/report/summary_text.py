@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from tabverdict.models.registry import BASELINE
+from tabverdict.models.registry import BASELINE, load_learner
 from tabverdict.report.formatting import (
     duration,
     figure,
@@ -16,10 +16,6 @@ from tabverdict.verdict.evaluation import Evaluation, Gain, Objection, Ruling
 from tabverdict.verdict.ruling import holds_network
 
 NAMES = {
-    "gbt": "Boosted trees",
-    "mlp": "Neural network",
-    "ndtf": "Neural forest",
-    "forest": "Random forest",
     "blend": "Blend",
     "constant": "Always the average",
     "linear": "Linear model",
@@ -37,7 +33,7 @@ class SummaryText:
 
 
 def model_name(model: str) -> str:
-    return NAMES.get(model, model)
+    return NAMES.get(model) or load_learner(model).title
 
 
 def standing_in_words(ruling: Ruling, model: str) -> str:

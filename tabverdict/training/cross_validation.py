@@ -1,6 +1,6 @@
 """Train one model: every candidate on every fold, then the chosen one on all development rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,27 +8,29 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
-from tabverdict.features.store import FINAL, fold_files, read_labels
-from tabverdict.models.learner import Exported, Fit, Job, Learner, loss_weights, thinned
-from tabverdict.models.records import LearningCurve, ModelRecord, OutOfFold, Tuning
-from tabverdict.models.settings import ModelSettings
+from tabverdict.features.store import FINAL, fold_data
+from tabverdict.models.learner import Fit, Job, Learner, ModelSettings, loss_weights
+from tabverdict.models.records import (
+    Exported,
+    LearningCurve,
+    ModelRecord,
+    OutOfFold,
+    TrainedModel,
+    Tuning,
+)
 from tabverdict.split.plan import Plan
 from tabverdict.training.engine import Engine
 from tabverdict.training.selection import Choice, Selection
 from tabverdict.training.tuning import draw_trials
 
+TRACE_CELLS = 20_000_000
+FEWEST_CHECKPOINTS = 4
+
 Attempt = tuple[int, str, int]
 """A repeat's number, a candidate and a fold."""
 
 
-@dataclass(frozen=True)
-class Trained:
-    record: ModelRecord
-    out_of_fold: OutOfFold
-    exported: Exported
-
-
-class Training:
+class CrossValidation:
     def __init__(
         self,
         name: str,
@@ -41,21 +43,21 @@ class Training:
     ) -> None:
         self._name, self._learner, self._settings = name, learner, settings
         self._plan, self._seed, self._engine = plan, seed, engine
-        self._folds = [fold_files(features, number) for number in range(len(plan.folds))]
-        self._final = fold_files(features, FINAL)
+        self._folds = [fold_data(features, number) for number in range(len(plan.folds))]
+        self._final = fold_data(features, FINAL)
         self._task = self._final.layout.task
 
         defaults = learner.candidates(settings, plan.rows)
         self._defaults = list(defaults)
         self._candidates = defaults | draw_trials(learner, defaults[self._defaults[0]], seed)
-        target, weight = (values[plan.validation_rows] for values in read_labels(self._final.train))
+        target, weight = (values[plan.validation_rows] for values in self._final.labels())
         weight = loss_weights(self._task, target, weight, settings)
         self._selection = Selection(plan, self._task, target, weight)
         self._traces: dict[Attempt, dict[int, Floats]] = {}
 
-    def run(self, repeats: int) -> Trained:
-        foregone = len(self._candidates) == 1 and not self._learner.stops_early
-        final_job = self._job(self._defaults[0], None) if foregone else None
+    def run(self, repeats: int) -> TrainedModel:
+        refit_can_start = len(self._candidates) == 1 and not self._learner.stops_early
+        final_job = self._job(self._defaults[0], None) if refit_can_start else None
         final_fit = self._search(final_job)
 
         choices, untuned = self._selection.choices(), self._selection.choices(self._defaults)
@@ -79,7 +81,8 @@ class Training:
             tuned_loss=self._selection.loss(scores[0]),
         )
         record = self._record(shipped, exported, tuning if tuning.trials else None)
-        return Trained(record, OutOfFold(np.array(scores)), exported)
+        graph = exported.graph.SerializeToString()
+        return TrainedModel(record, OutOfFold(np.array(scores)), graph, exported.lightgbm_text)
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
         settings = self._candidates[candidate]
@@ -87,16 +90,16 @@ class Training:
         return Job(
             label=f"{self._name} {candidate}, {'all rows' if fold is None else f'fold {fold + 1}'}",
             settings=settings,
-            files=self._final if fold is None else self._folds[fold],
+            fold=self._final if fold is None else self._folds[fold],
             development_rows=self._plan.rows,
             final=fold is None,
             seed=self._seed + repeat,
-            checkpoints=thinned(self._learner.checkpoints(settings), cells),
+            checkpoints=_thinned(self._learner.checkpoints(settings), cells),
             may_stop_early=fold is not None,
         )
 
     def _search(self, final_job: Job[Any] | None) -> Fit | None:
-        """Try each candidate on each fold, and keep the scores of those that someone chose."""
+        """Try each candidate on each fold, and keep the scores of those that were selected."""
         folds = range(len(self._folds))
         jobs = [self._job(candidate, fold) for candidate in self._candidates for fold in folds]
         fits = self._engine.fit_all(self._learner, [final_job, *jobs] if final_job else jobs)
@@ -115,7 +118,7 @@ class Training:
         """Run whatever the choices need and the search did not reach, beside `also`.
 
         A fold that stopped before the chosen step runs again: to leave it where it stopped
-        would let its own held rows pick its stopping point.
+        would let its own validation rows pick its stopping point.
         """
         lacking: dict[Attempt, set[int]] = {}
         for repeat, choices in wanted:
@@ -140,7 +143,8 @@ class Training:
         return scores
 
     def _record(self, shipped: Choice, exported: Exported, tuning: Tuning | None) -> ModelRecord:
-        layout, trees = self._final.layout, self._learner.family == "trees"
+        layout, is_network = self._final.layout, self._learner.family == "network"
+        constrained = any(feature.monotone for feature in layout.features)
         steps, losses = self._selection.curve(shipped.candidate)
         chosen = {"chosen": shipped.candidate} if len(self._candidates) > 1 else {}
         return ModelRecord(
@@ -149,14 +153,20 @@ class Training:
             recipe={**chosen, **exported.recipe},
             parameters=exported.parameters,
             settings=len(_setting_names(self._settings.model_dump())),
-            preprocessing=layout.steps + ([] if trees else layout.network_steps),
-            monotone=trees or not any(feature.monotone for feature in layout.features),
+            preprocessing=layout.steps + (layout.network_steps if is_network else []),
+            monotone=self._learner.honours_monotone or not constrained,
             log_link=exported.log_link,
             curve=LearningCurve(
                 unit=self._learner.unit, steps=steps, losses=losses, chosen=shipped.step
             ),
             tuning=tuning,
         )
+
+
+def _thinned(checkpoints: list[int], cells: int) -> list[int]:
+    """Fewer checkpoints where each holds this many scores, always keeping the last."""
+    most = max(TRACE_CELLS // cells, FEWEST_CHECKPOINTS)
+    return checkpoints[:: -((len(checkpoints) - 1) // most + 1)][::-1]
 
 
 def _setting_names(block: dict[str, Any]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Choose a candidate and a checkpoint for each part of the held rows, without that part."""
+"""Cross-fitted selection: no row helps to choose the candidate or checkpoint that scores it."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -6,16 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from tabverdict.arrays import Bools, Floats
+from tabverdict.models.learner import best_checkpoint
 from tabverdict.split.plan import Plan
 from tabverdict.task import Task
-
-TOLERANCE = 0.0005
-"""An earlier checkpoint, and so a smaller model, wins within this share of the best loss."""
-
-
-def earliest_good(losses: Floats) -> int:
-    """The position of the checkpoint to keep, given the loss at each."""
-    return int(np.argmax(losses <= losses.min() * (1 + TOLERANCE)))
 
 
 @dataclass(frozen=True)
@@ -30,43 +23,45 @@ class Selection:
         self._plan, self._task, self._target, self._weight = plan, task, target, weight
         bounds = np.cumsum([0, *(len(fold.validation) for fold in plan.folds)])
         self.spans = [slice(start, stop) for start, stop in pairwise(bounds)]
-        # A row for each part's choosers, and a last one for everyone.
-        self._voters = np.zeros((len(plan.cross_fitting) + 1, len(target)))
-        for voters, part in zip(self._voters, plan.cross_fitting, strict=False):
-            voters[part.train] = weight[part.train]
-        self._voters[-1] = weight
-        self._voters /= np.maximum(self._voters.sum(axis=1, keepdims=True), 1e-300)
+        # Row i weighs the rows that select for cross-fitting fold i. The last row weighs them all.
+        self._selectors = np.zeros((len(plan.cross_fitting) + 1, len(target)))
+        for selectors, fold in zip(self._selectors, plan.cross_fitting, strict=False):
+            selectors[fold.train] = weight[fold.train]
+        self._selectors[-1] = weight
+        self._selectors /= np.maximum(self._selectors.sum(axis=1, keepdims=True), 1e-300)
         self._curves: dict[str, tuple[list[int], Floats]] = {}
 
     def add(self, candidate: str, traces: list[dict[int, Floats]]) -> None:
         """`traces` has each fold's scores by checkpoint. A fold that stopped keeps its last."""
         longest = max(traces, key=len)
         steps = list(longest)
-        pooled = np.zeros((len(self._voters), len(steps)))
+        pooled = np.zeros((len(self._selectors), len(steps)))
         for span, trace in zip(self.spans, traces, strict=True):
-            sums = [self._voters[:, span] @ self._losses(scores, span) for scores in trace.values()]
+            sums = [
+                self._selectors[:, span] @ self._losses(scores, span) for scores in trace.values()
+            ]
             pooled += np.pad(np.column_stack(sums), ((0, 0), (0, len(steps) - len(sums))), "edge")
         self._curves[candidate] = steps, np.nan_to_num(pooled, nan=np.inf, posinf=np.inf)
 
     def choices(self, among: list[str] | None = None) -> list[Choice]:
-        """One for each part, and last the one that all held rows make, which ships."""
+        """One for each cross-fitting fold, and last that of all validation rows, which ships."""
         names = [name for name in self._curves if among is None or name in among]
         choices = []
-        for voters in range(len(self._voters)):
-            name = min(names, key=lambda name: self._curves[name][1][voters].min())
+        for selectors in range(len(self._selectors)):
+            name = min(names, key=lambda name: self._curves[name][1][selectors].min())
             steps, losses = self._curves[name]
-            choices.append(Choice(name, steps[earliest_good(losses[voters])]))
+            choices.append(Choice(name, steps[best_checkpoint(losses[selectors])]))
         return choices
 
     def rows_by_choice(self, choices: list[Choice]) -> list[tuple[int, Choice, Bools]]:
-        """For each fold and choice, a mask of the fold's held rows that take that choice.
+        """For each fold and choice, a mask of the fold's validation rows that take that choice.
 
-        Rows that are never scored take the first part's choice, which they made themselves.
+        Rows that are never scored take the first fold's choice, which they made themselves.
         """
         distinct = list(dict.fromkeys(choices[:-1]))
         taken = np.zeros(len(self._target), np.int8)
-        for part, choice in zip(self._plan.cross_fitting, choices, strict=False):
-            taken[part.validation] = distinct.index(choice)
+        for fold, choice in zip(self._plan.cross_fitting, choices, strict=False):
+            taken[fold.validation] = distinct.index(choice)
         return [
             (fold, distinct[number], taken[span] == number)
             for fold, span in enumerate(self.spans)
@@ -88,4 +83,4 @@ class Selection:
         return self._task.row_losses(self._task.predictions(scores), self._target[span])
 
     def _readable(self, mean_loss: float) -> float:
-        return float(f"{np.sqrt(mean_loss) if self._task.kind == 'regression' else mean_loss:.6g}")
+        return float(f"{np.sqrt(mean_loss) if self._task.loss == 'rmse' else mean_loss:.6g}")

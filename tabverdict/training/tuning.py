@@ -1,6 +1,8 @@
-"""Draw tuning trials from a learner's space."""
+"""Random search: draw tuning trials from a learner's search space."""
 
-from tabverdict.models.learner import Learner, Settings
+from typing import Any
+
+from tabverdict.models.learner import Learner, Range, Settings
 
 
 def draw_trials(learner: Learner[Settings], start: Settings, seed: int) -> dict[str, Settings]:
@@ -11,8 +13,19 @@ def draw_trials(learner: Learner[Settings], start: Settings, seed: int) -> dict[
     """
     if not start.trials:
         return {}
-    import optuna
+    from scipy import stats
+    from sklearn.model_selection import ParameterSampler
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
-    return {f"trial {n + 1}": learner.vary(start, study.ask()) for n in range(start.trials)}
+    space = learner.search_space(start)
+    ranges = {name: x for name, x in space.items() if isinstance(x, Range)}
+    whole = {name for name, x in ranges.items() if isinstance(x.low + x.high, int)}
+    distributions: dict[str, Any] = dict(space)
+    for name, x in ranges.items():
+        high = x.high + 1 if name in whole else x.high
+        uniform = stats.uniform(x.low, high - x.low)
+        distributions[name] = stats.loguniform(x.low, high) if x.log else uniform
+    trials = {}
+    for drawn in ParameterSampler(distributions, start.trials, random_state=seed):
+        drawn |= {name: (int if name in whole else float)(drawn[name]) for name in ranges}
+        trials[f"trial {len(trials) + 1}"] = learner.vary(start, drawn)
+    return trials

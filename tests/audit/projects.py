@@ -5,14 +5,14 @@ import json
 
 import numpy as np
 import pyarrow as pa
+from tabverdict.stages import audit, split
 
 from tabverdict.audit.findings import Audit
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
 from tabverdict.project.params import default_params
-from tabverdict.stages import audit, split
+from tests.projects import workspace
 
 DAY = 86_400.0
 START = 19_000 * DAY
@@ -48,25 +48,25 @@ def schema_of(table, task="binary", declared=None, own_test=False, **keys):
 def run_split(columns, test=None, settings=None, **schema):
     """Works in the current folder."""
     table = typed(columns)
-    write_table(workspace.VALID_TABLE, table)
+    write_table(workspace.work.valid_table, table)
     if test is not None:
-        write_table(workspace.VALID_TEST, typed(test))
-    write_json(workspace.ROW_COUNTS, {"read": len(table) + (len(test["y"]) if test else 0)})
-    write_json(workspace.SCHEMA, schema_of(table, own_test=test is not None, **schema))
+        write_table(workspace.work.valid_test, typed(test))
+    write_json(workspace.work.row_counts, {"read": len(table) + (len(test["y"]) if test else 0)})
+    write_json(workspace.schema, schema_of(table, own_test=test is not None, **schema))
     split.run(default_params(settings))
 
 
 def run_audit(columns, **options):
     run_split(columns, **options)
-    workspace.AUDIT.unlink(missing_ok=True)
-    workspace.CLEARED_COLUMNS.unlink(missing_ok=True)
+    workspace.audit.unlink(missing_ok=True)
+    workspace.work.cleared_columns.unlink(missing_ok=True)
     with contextlib.suppress(InputError):
         audit.run(default_params())
-    return Audit.load(workspace.AUDIT)
+    return Audit.load(workspace.audit)
 
 
 def cleared():
-    return json.loads(workspace.CLEARED_COLUMNS.read_bytes())
+    return json.loads(workspace.work.cleared_columns.read_bytes())
 
 
 def verdicts(result, column):

@@ -1,15 +1,15 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from tabverdict.stages import audit, split
 
 from tabverdict.audit import sample
 from tabverdict.audit.findings import Audit
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.io.parquet import read_table, write_table
 from tabverdict.project.params import default_params
-from tabverdict.stages import audit, split
 from tests.audit.projects import cleared, honest, run_audit, run_split, verdicts
+from tests.projects import workspace
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def test_a_block_stops_the_stage_and_leaves_the_findings(leaky):
     run_split(leaky)
     with pytest.raises(InputError, match=r"(?s)column_gives_target.*'status'.*available: false"):
         audit.run(default_params())
-    assert Audit.load(workspace.AUDIT).blocking[0].columns == ["status"]
-    assert not workspace.CLEARED_COLUMNS.exists()
+    assert Audit.load(workspace.audit).blocking[0].columns == ["status"]
+    assert not workspace.work.cleared_columns.exists()
 
 
 def test_an_unavailable_column_is_withheld(leaky):
@@ -84,8 +84,8 @@ def test_vectors_empty_text_and_awkward_names_are_audited(rng):
     run_split(table, declared={"a": {"type": "text"}, "v": {"type": "vector", "size": 2}})
     vectors = np.where(np.repeat(table["y"], 2) == 1, np.nan, rng.normal(size=600))
     vectors = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float32), 2)
-    typed = read_table(workspace.VALID_TABLE)
-    write_table(workspace.VALID_TABLE, typed.drop_columns("v").append_column("v", vectors))
+    typed = read_table(workspace.work.valid_table)
+    write_table(workspace.work.valid_table, typed.drop_columns("v").append_column("v", vectors))
     split.run(default_params())
     with pytest.raises(InputError, match="whether 'v' is missing"):
         audit.run(default_params())

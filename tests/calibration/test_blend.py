@@ -14,8 +14,8 @@ def test_independent_errors_share_the_weight_and_a_useless_model_gets_the_least(
     rng = np.random.default_rng(0)
     target = rng.normal(size=ROWS)
     scores = (target + rng.normal(size=(3, ROWS)) * [[1], [1], [10]])[..., None]
-    finisher = SimpleNamespace(task=make_task("regression"), target=target, weight=np.ones(ROWS))
-    weights = blend_weights(finisher, scores, np.arange(ROWS))
+    fitter = SimpleNamespace(task=make_task("regression"), target=target, weight=np.ones(ROWS))
+    weights = blend_weights(fitter, scores, np.arange(ROWS))
     assert weights.sum() == pytest.approx(1)
     np.testing.assert_allclose(weights, [0.5, 0.5, 0], atol=0.08)
 

@@ -6,12 +6,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tabverdict.features.layout import CODES, FEATURES
-from tabverdict.features.store import FINAL, fold_files, read_matrices
-from tabverdict.io import workspace
+from tabverdict.features.store import FINAL, fold_data, read_matrices
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import open_session
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
 from tabverdict.table.schema import read_schema
+from tests.projects import workspace
 from tests.stages import lay_table, run_stages
 
 ROWS = 1500
@@ -29,8 +29,8 @@ class Fitted:
         lay_table(table, task, declared, **schema)
         run_stages(last="features", settings={"split.folds": 1} | (settings or {}))
         self.schema, self.files = (
-            read_schema(workspace.SCHEMA),
-            fold_files(workspace.FEATURES, FINAL),
+            read_schema(workspace.schema),
+            fold_data(workspace.work.features, FINAL),
         )
         self.layout = self.files.layout
 
@@ -38,7 +38,7 @@ class Fitted:
         columns = self.schema.features
         raw = frame_table(pd.DataFrame(rows), columns)
         feeds = pack(coerce_table(raw, columns, self.schema.read, "rows"), columns)
-        return open_session(self.files.preprocessing.read_bytes(), 1).run([name], feeds)[0]
+        return open_session(self.files.preprocessing_file.read_bytes(), 1).run([name], feeds)[0]
 
     def features(self, **rows):
         return self.output(FEATURES, rows)

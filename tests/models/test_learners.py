@@ -9,15 +9,14 @@ import pytest
 import tabverdict
 from tabverdict.errors import InputError
 from tabverdict.features.layout import CODES, FEATURES
-from tabverdict.features.store import fold_files, read_matrices
-from tabverdict.io import workspace
+from tabverdict.features.store import fold_data, read_matrices
 from tabverdict.models.learner import RAW, Job
 from tabverdict.models.records import ModelRecord, OutOfFold
 from tabverdict.models.registry import SECTIONS
 from tabverdict.project.params import default_params
 from tabverdict.runtime.session import open_session
 from tabverdict.training.tuning import draw_trials
-from tests.projects import QUICK
+from tests.projects import QUICK, workspace
 from tests.stages import contents, lay_table, roster, run_stages
 
 ROWS = 1000
@@ -63,7 +62,7 @@ def lay_ordinary_table(rng, task):
 def test_the_exported_graph_gives_the_scores_that_were_judged(rng, task, options):
     lay_ordinary_table(rng, task)
     params = run_stages(last="features", settings=options | {"forest.trees": 16})
-    files = fold_files(workspace.FEATURES, 0)
+    files = fold_data(workspace.work.features, 0)
     held = read_matrices(files.validation)
     feeds = {FEATURES: held.features, CODES: held.codes.astype(np.int64)}
     for name, section in SECTIONS.items():
@@ -120,7 +119,7 @@ def test_focal_loss_makes_a_network_less_sure(rng):
     for gamma in (0, 3):
         settings = {"roster": roster("mlp"), "mlp.epochs": 20, "mlp.focal_gamma": gamma}
         run_stages(last="train", settings=settings)
-        spreads.append(OutOfFold.load(workspace.TRAINED / "mlp").predictions.std())
+        spreads.append(OutOfFold.load(workspace.work.trained / "mlp").predictions.std())
     assert spreads[1] < 0.7 * spreads[0]
 
 
@@ -129,12 +128,12 @@ def test_trials_and_repeats_are_recorded_and_follow_the_seed_alone(rng):
     settings = {"roster": roster("mlp"), "seeds": 2, "gbt.trials": 2, "mlp.trials": 2}
     run_stages(last="train", settings=settings)
     for name in ("gbt", "mlp"):
-        assert ModelRecord.load(workspace.TRAINED / name).tuning.trials == 2
-        first, second = OutOfFold.load(workspace.TRAINED / name).predictions[..., 0]
+        assert ModelRecord.load(workspace.work.trained / name).tuning.trials == 2
+        first, second = OutOfFold.load(workspace.work.trained / name).predictions[..., 0]
         assert 0.8 < np.corrcoef(first, second)[0, 1] < 0.99999
-    before = contents(workspace.TRAINED)
+    before = contents(workspace.work.trained)
     run_stages("train", "train", settings)
-    assert contents(workspace.TRAINED) == before
+    assert contents(workspace.work.trained) == before
 
 
 @pytest.mark.parametrize("name", SECTIONS)

@@ -14,9 +14,8 @@ import pytest
 import tabverdict
 from tabverdict.cli import main
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.split.plan import Plan
-from tests.projects import make_table, run
+from tests.projects import make_table, run, workspace
 from tests.stages import lay_table, roster, run_stages
 
 ROWS = 600
@@ -80,7 +79,7 @@ def load(name):
 
 
 def metrics():
-    return json.loads(workspace.METRICS.read_bytes())
+    return json.loads(workspace.metrics.read_bytes())
 
 
 def assert_every_row_is_answered(frame):
@@ -121,7 +120,7 @@ def test_every_model_learns_and_answers_under_the_labels_own_names(fresh):
 
 
 def test_rows_without_a_label_are_counted(fresh):
-    counts = json.loads(workspace.ROW_COUNTS.read_bytes())
+    counts = json.loads(workspace.work.row_counts.read_bytes())
     assert (counts["read"], counts["unlabelled"], counts["used"]) == (ROWS, 13, ROWS - 13)
 
 
@@ -242,7 +241,7 @@ def test_batch_norm_survives_257_rows_in_batches_of_256():
     lay_table(table[["distance, km"]].assign(day=range(321), y=signal), "regression", time="day")
     options = {"roster": roster("mlp"), "mlp.norm": "batch", "mlp.batch_size": 256}
     run_stages(last="calibrate", settings=options | {"split.test_share": 0.2})
-    assert Plan.load(workspace.PLAN).rows == 257
+    assert Plan.load(workspace.work.plan).rows == 257
     assert load("mlp").predict(table.assign(day=400)).notna().all(axis=None)
 
 
@@ -271,9 +270,9 @@ def test_amounts_are_never_negative_and_drift_reads_them_as_training_did(tmp_pat
     table = pd.DataFrame(x, columns=list("abc"))
     table["y"] = ["tbd", *(f"${amount:.2f}" for amount in amounts[1:])]
     lay_table(table, "regression")
-    schema = json.loads(workspace.SCHEMA.read_bytes())
+    schema = json.loads(workspace.schema.read_bytes())
     schema["columns"]["y"] |= {"unit": "$", "missing": ["tbd"]}
-    workspace.SCHEMA.write_text(json.dumps(schema))
+    workspace.schema.write_text(json.dumps(schema))
     run_stages(last="calibrate", settings={"roster": roster("forest")})
 
     result = load("gbt").predict(table)
@@ -288,7 +287,7 @@ def test_newer_data_must_be_tracked_and_its_news_are_named(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame({"x": range(30), "y": list("abc") * 10})
     lay_table(table, "multiclass")
-    workspace.PIPELINE.touch()
+    workspace.pipeline.touch()
     Path("data/older.csv.dvc").touch()
     with pytest.raises(InputError, match=r"dvc add data/table\.parquet"):
         run_stages(last="validate")

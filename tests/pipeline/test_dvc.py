@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import tabverdict
-from tabverdict.io import workspace
-from tests.projects import make_table, run
+from tests.projects import make_table, run, workspace
 
 PACKAGE = Path(tabverdict.__file__).parent
 UPSTREAM_OF_NDTF = {"validate", "split", "audit", "features", "anchors"}
@@ -72,13 +71,13 @@ def calibrate_while(action):
 
 @pytest.mark.parametrize("options", [[], ["--temp"]], ids=["workspace", "temp"])
 def test_an_experiment_on_ndtf_retrains_ndtf_alone(options):
-    before = json.loads(workspace.METRICS.read_bytes())
+    before = json.loads(workspace.metrics.read_bytes())
     ran = stages_run(dvc("exp", "run", "-S", "model.n_ensembles=16", "--name", "more", *options))
     assert {"train@ndtf", "calibrate@ndtf", "report"} <= ran
     assert not ran & (UPSTREAM_OF_NDTF | OTHER_MODELS)
 
     changes = json.loads(dvc("metrics", "diff", "HEAD", "more", "--json").stdout)
-    changed = changes[str(workspace.METRICS)]
+    changed = changes[str(workspace.metrics)]
     assert changed["ndtf.log_loss"]["old"] == before["ndtf"]["log_loss"]
     assert not [name for name in changed if name.startswith(("gbt.", "mlp."))]
     assert all({"old", "new"} <= set(change) for change in changed.values())
@@ -92,7 +91,7 @@ def test_an_experiment_on_ndtf_retrains_ndtf_alone(options):
 def test_editing_ndtf_retrains_it_alone_and_editing_the_page_retrains_nothing():
     edit_code("report/templates/page.css", "/* a new style */\n")
     assert stages_run(dvc("repro")) == {"report"}
-    assert "a new style" in workspace.PAGE.read_text()
+    assert "a new style" in workspace.page.read_text()
 
     edit_code("models/networks/neural_trees/routing.py", "# An edit.\n")
     ran = stages_run(dvc("repro"))
@@ -101,7 +100,7 @@ def test_editing_ndtf_retrains_it_alone_and_editing_the_page_retrains_nothing():
 
 
 def test_a_forced_rerun_gives_the_same_bytes():
-    paths = [workspace.METRICS, *Path("models").glob("*.onnx")]
+    paths = [workspace.metrics, *Path("models").glob("*.onnx")]
     before = {path: path.read_bytes() for path in paths}
     assert stages_run(dvc("repro", "--force")) >= UPSTREAM_OF_NDTF | OTHER_MODELS
     assert [path for path in paths if path.read_bytes() != before[path]] == []
@@ -109,7 +108,7 @@ def test_a_forced_rerun_gives_the_same_bytes():
 
 def test_the_tracked_metrics_are_few_and_rounded():
     shown = json.loads(dvc("metrics", "show", "--json").stdout)[""]["data"]
-    metrics = shown[str(workspace.METRICS)]["data"]
+    metrics = shown[str(workspace.metrics)]["data"]
     assert {"outcome", "champion", "gain", "gain_low", "gain_high"} <= set(metrics["verdict"])
     assert all({"pr_auc", "roc_auc", "log_loss"} <= set(metrics[x]) for x in ("gbt", "mlp", "ndtf"))
     figures = [figure for block in metrics.values() for figure in block.values()]

@@ -13,8 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import tabverdict
-from tabverdict.io import workspace
-from tests.projects import QUICK, make_table, run
+from tests.projects import QUICK, make_table, run, workspace
 
 ROOT = Path(__file__).parents[2]
 
@@ -111,6 +110,6 @@ def test_plain_predicts_and_the_train_extra_runs_the_main_job(
     said = fresh.run(*init, *(f"--set={key}={value}" for key, value in settings.items())).stdout
     # Whoever has not activated the environment needs only to paste what init suggests.
     fresh.run("sh", "-c", said.rpartition("then run: ")[2])
-    assert Path("churn", workspace.PAGE).is_file()
+    assert Path("churn", workspace.page).is_file()
     fresh.run(command, "predict", f"churn/models/{network}.onnx", "churn.csv", "-o", "new.csv")
     assert len(pd.read_csv("new.csv")) == len(table)

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tabverdict.features.store import fold_files, read_matrices
-from tabverdict.io import workspace
+from tabverdict.features.store import fold_data, read_matrices
 from tabverdict.io.parquet import read_table, write_table
 from tabverdict.models.records import OutOfFold
 from tabverdict.split.plan import Plan
 from tests.pipeline.test_awkward_tables import SCHEMA, awkward_table
+from tests.projects import workspace
 from tests.stages import contents, lay_table, run_stages
 
 MODELS = ("gbt", "mlp", "ndtf")
@@ -18,19 +18,19 @@ MODELS = ("gbt", "mlp", "ndtf")
 
 def rewrite_development(rows, changes):
     """Keeps the plan, which a new split would draw anew from the changed rows."""
-    table = read_table(workspace.DEVELOPMENT)
+    table = read_table(workspace.work.development)
     cells = table.to_pydict()
     for name, change in changes.items():
         for row in rows:
             cells[name][row] = change(cells[name][row])
-    write_table(workspace.DEVELOPMENT, pa.table(cells, table.schema))
+    write_table(workspace.work.development, pa.table(cells, table.schema))
 
 
 def test_changing_a_folds_held_rows_changes_nothing_that_it_fitted():
     table, signal = awkward_table()
     lay_table(table.assign(y=signal > 0), **SCHEMA)
     run_stages(last="features")
-    before = contents(workspace.FEATURES)
+    before = contents(workspace.work.features)
     changes = {
         "y": lambda label: 1 - label,
         "distance, km": lambda _: 1e12,
@@ -41,10 +41,10 @@ def test_changing_a_folds_held_rows_changes_nothing_that_it_fitted():
         "remark": lambda text: f"novel words {text}",
         "weight": lambda _: 100.0,
     }
-    rewrite_development(Plan.load(workspace.PLAN).folds[0].validation, changes)
+    rewrite_development(Plan.load(workspace.work.plan).folds[0].validation, changes)
     run_stages("features", "features")
 
-    after = contents(workspace.FEATURES)
+    after = contents(workspace.work.features)
     changed = {name for name in before if before[name] != after[name]}
     assert {name for name in changed if name.startswith("0/")} == {"0/validation.parquet"}
     assert {"1/preprocessing.onnx", "1/scaling.onnx", "1/train.parquet"} <= changed
@@ -53,11 +53,11 @@ def test_changing_a_folds_held_rows_changes_nothing_that_it_fitted():
 @pytest.mark.parametrize(
     ("first", "last", "folders"),
     [
-        ("features", "train", [workspace.TRAINED / name for name in MODELS]),
+        ("features", "train", [workspace.work.trained / name for name in MODELS]),
         (
             "calibrate",
             "blend",
-            [*(workspace.CALIBRATED / name for name in MODELS), workspace.BLEND],
+            [*(workspace.work.calibrated / name for name in MODELS), workspace.work.blend],
         ),
     ],
     ids=["stopping point and trial", "calibrator, threshold and blend weight"],
@@ -68,7 +68,7 @@ def test_a_rows_label_has_no_vote_in_the_choices_that_score_it(first, last, fold
     # With one fold, no held row trains any model whose scores are judged.
     settings = {"split.folds": 1, "gbt.trials": 2, "gbt.patience": 1000, "mlp.trials": 2}
     run_stages(last=last, settings=settings)
-    before, plan = [*map(OutOfFold.load, folders)], Plan.load(workspace.PLAN)
+    before, plan = [*map(OutOfFold.load, folders)], Plan.load(workspace.work.plan)
     own, others = plan.cross_fitting[-1].validation, plan.cross_fitting[0].validation
 
     rewrite_development(plan.validation_rows[own], {"y": lambda label: 1 - label})
@@ -97,14 +97,14 @@ def test_shuffled_labels_give_chance_with_thousands_of_levels(entity):
     run_stages(last="train", settings={"mlp.epochs": 2, "model.epochs": 2})
 
     # A leak into the training rows' features shows here, and at chance in no held-out score.
-    training = read_matrices(fold_files(workspace.FEATURES, 0).train)
+    training = read_matrices(fold_data(workspace.work.features, 0).train)
     for feature in training.features.T:
         assert roc_auc_score(training.target, feature) < 0.6
-    target = read_table(workspace.DEVELOPMENT)["y"].to_numpy()[
-        Plan.load(workspace.PLAN).validation_rows
+    target = read_table(workspace.work.development)["y"].to_numpy()[
+        Plan.load(workspace.work.plan).validation_rows
     ]
     for name in MODELS:
-        scores = OutOfFold.load(workspace.TRAINED / name).predictions[0, :, 0]
+        scores = OutOfFold.load(workspace.work.trained / name).predictions[0, :, 0]
         assert roc_auc_score(target, scores) == pytest.approx(0.5, abs=0.04), name
         chance = log_loss(target, np.full(len(target), target.mean()))
         assert log_loss(target, 1 / (1 + np.exp(-scores))) == pytest.approx(chance, rel=0.03), name

@@ -3,21 +3,20 @@ import sys
 from pathlib import Path
 
 import pytest
+from tabverdict.stages import split
 
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.project.fingerprint import PACKAGE, code_files
 from tabverdict.project.params import TEMPLATE
 from tabverdict.project.runner import run_stage
-from tabverdict.stages import split
-from tests.projects import run
+from tests.projects import run, workspace
 
 
 @pytest.fixture(autouse=True)
 def _in_a_project_without_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    for name in (workspace.PIPELINE, workspace.PARAMS):
+    for name in (workspace.pipeline, workspace.params):
         shutil.copy(TEMPLATE / name, name)
     run_stage("fingerprint", None)
 
@@ -32,10 +31,10 @@ def test_a_stage_cannot_read_a_setting_that_it_did_not_declare(monkeypatch):
 
 def test_editing_another_stages_setting_does_not_fail_this_one(monkeypatch):
     def edit(old, new):
-        text = workspace.PARAMS.read_text()
+        text = workspace.params.read_text()
         assert old in text
         monkeypatch.setattr(
-            split, "run", lambda _: workspace.PARAMS.write_text(text.replace(old, new))
+            split, "run", lambda _: workspace.params.write_text(text.replace(old, new))
         )
         run_stage("split", None)
 

@@ -8,15 +8,14 @@ from sklearn.metrics import average_precision_score, log_loss, root_mean_squared
 
 import tabverdict
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.io.parquet import read_table
 from tabverdict.release import command, freshness
 from tabverdict.release.command import release
 from tabverdict.release.ledger import LEDGER, Ledger
-from tabverdict.release.test_scores import Result
-from tests.projects import run
+from tabverdict.release.scoring import Result
+from tests.projects import run, workspace
 
-FIRST, SECOND = workspace.RELEASES / "1", workspace.RELEASES / "2"
+FIRST, SECOND = workspace.releases / "1", workspace.releases / "2"
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def fail(*arguments):
 def test_the_result_is_the_shipped_files_score_on_the_test_rows(enter, kind):
     enter(kind)
     release()
-    result, test = Result.load(FIRST / "result.json"), read_table(workspace.TEST)
+    result, test = Result.load(FIRST / "result.json"), read_table(workspace.work.test)
     assert (FIRST / "model.onnx").read_bytes() == workspace.model_file("champion").read_bytes()
     predicted = tabverdict.load(FIRST / "model.onnx").predict_typed(test).to_pandas()
     truth = test["outcome"].to_numpy()
@@ -79,7 +78,7 @@ def test_the_ledger_is_in_git_before_scoring_and_a_crash_counts_once(enter, monk
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(command, "score_test_rows", fail)
         release()
-    assert list(workspace.RELEASES.iterdir()) == [LEDGER]
+    assert list(workspace.releases.iterdir()) == [LEDGER]
     (entry,) = json.loads(run("git", "show", f":{LEDGER}", cwd=".").stdout)["openings"]
     release()
     result = Result.load(FIRST / "result.json")
@@ -90,8 +89,8 @@ def test_other_models_need_a_reason_and_get_a_new_folder(enter):
     enter("binary")
     release()
     before = contents(FIRST)
-    text = workspace.PARAMS.read_text(encoding="utf-8")
-    workspace.PARAMS.write_text(text.replace("threshold: null", "threshold: 0.9"), encoding="utf-8")
+    text = workspace.params.read_text(encoding="utf-8")
+    workspace.params.write_text(text.replace("threshold: null", "threshold: 0.9"), encoding="utf-8")
     with pytest.raises(InputError, match=r"not up to date \(calibrate@"):
         release()
     run("dvc", "repro", cwd=".")
@@ -116,7 +115,7 @@ def test_an_edited_file_is_refused_before_the_ledger_is_touched(enter, edited):
         file.write(b"\n")
     with pytest.raises(InputError, match="not up to date"):
         release()
-    assert not workspace.RELEASES.exists()
+    assert not workspace.releases.exists()
 
 
 def test_changed_code_is_refused_though_dvc_cannot_see_it(enter, monkeypatch):
@@ -134,7 +133,7 @@ def test_changed_code_is_refused_though_dvc_cannot_see_it(enter, monkeypatch):
 def test_deleting_the_ledger_does_not_reset_the_count(enter):
     enter("binary")
     release()
-    shutil.rmtree(workspace.RELEASES)
+    shutil.rmtree(workspace.releases)
     with pytest.raises(InputError, match="has lost"):
         release()
 

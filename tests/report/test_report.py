@@ -11,19 +11,18 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
+from tabverdict.stages import evaluate
 
 import tabverdict
 from tabverdict.audit.findings import Audit, Finding
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.project.params import read_params
 from tabverdict.report.page import Report
 from tabverdict.report.summary_text import summary_text
-from tabverdict.stages import evaluate
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Evaluation
-from tests.projects import make_table, run, start_project
+from tests.projects import make_table, run, start_project, workspace
 
 PROJECTS = ["binary_project", "multiclass_project", "regression_project", "committee_project"]
 MARKUP = "<img src=x> | [a](b) `@c`"
@@ -49,21 +48,21 @@ def committee_project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("committee") / "project"
     start_project(folder, table, "--time", "joined", settings=settings)
     yaml = YAML()
-    schema = yaml.load(folder / workspace.SCHEMA)
+    schema = yaml.load(folder / workspace.schema)
     schema["columns"]["amount"]["monotone"] = "increasing"
     schema["columns"]["group"].update(role="ignore", segment=True)
     schema["columns"]["old_score"]["role"] = "incumbent"
-    yaml.dump(schema, folder / workspace.SCHEMA)
+    yaml.dump(schema, folder / workspace.schema)
     run("dvc", "repro", cwd=folder)
     return folder
 
 
 def report_of(project):
     return Report(
-        read_schema(project / workspace.SCHEMA),
-        Evaluation.load(project / workspace.EVALUATION),
-        Profile.load(project / workspace.PROFILE),
-        Audit.load(project / workspace.AUDIT),
+        read_schema(project / workspace.schema),
+        Evaluation.load(project / workspace.work.evaluation),
+        Profile.load(project / workspace.work.profile),
+        Audit.load(project / workspace.audit),
     )
 
 
@@ -85,7 +84,7 @@ def test_the_first_printed_sheet_holds_the_verdict_why_and_the_four_numbers(
     request, name, tmp_path
 ):
     project = request.getfixturevalue(name)
-    (first, *rest), console = print_in_browser(project / workspace.PAGE, tmp_path)
+    (first, *rest), console = print_in_browser(project / workspace.page, tmp_path)
     assert console == []
     summary = summary_text(report_of(project).evaluation)
     for words in [summary.headline, *summary.reasons, "opens them once"]:
@@ -133,17 +132,17 @@ def test_users_text_stays_text_and_a_waiver_is_shown(binary_project):
 @pytest.mark.parametrize("name", PROJECTS)
 def test_the_tracked_figures_are_few_and_rounded_and_the_champion_is_copied(request, name):
     project = request.getfixturevalue(name)
-    tracked = json.loads((project / workspace.METRICS).read_bytes())
+    tracked = json.loads((project / workspace.metrics).read_bytes())
     verdict = tracked.pop("verdict")
     assert verdict["gain_low"] <= verdict["gain"] <= verdict["gain_high"]
     assert all(verdict["metric"] in figures for figures in tracked.values())
     numbers = [number for figures in tracked.values() for number in figures.values()]
     assert len(numbers) <= 32
     assert all(x in (round(x, 4), float(f"{x:.3g}")) for x in numbers)
-    assert json.loads((project / workspace.COST).read_bytes())["gbt"]["latency_us"] > 0
+    assert json.loads((project / workspace.cost).read_bytes())["gbt"]["latency_us"] > 0
     files = [project / workspace.model_file(x) for x in ("champion", verdict["champion"])]
     assert files[0].read_bytes() == files[1].read_bytes()
-    assert len((project / workspace.SUMMARY).read_text(encoding="utf-8")) < 3000
+    assert len((project / workspace.summary).read_text(encoding="utf-8")) < 3000
 
 
 @pytest.mark.parametrize("name", PROJECTS[:3])
@@ -173,7 +172,7 @@ def test_money_capacity_and_the_incumbent_reach_the_verdict(committee_project):
 def test_networks_are_ineligible_under_a_monotone_constraint(committee_project):
     ruling = report_of(committee_project).evaluation.ruling
     assert ruling.objections == {name: ["monotone"] for name in ("mlp", "ndtf", "blend")}
-    summary = (committee_project / workspace.SUMMARY).read_text(encoding="utf-8")
+    summary = (committee_project / workspace.summary).read_text(encoding="utf-8")
     assert "Every neural network is ruled out as unable to honour" in summary
     assert "it must gain at least" not in summary
     assert (ruling.outcome, ruling.champion) == ("baseline", "gbt")
@@ -189,7 +188,7 @@ def test_the_shipped_file_honours_the_monotone_constraint(committee_project):
 
 
 def test_a_monotone_constraint_on_several_classes_is_refused(multiclass_project, tmp_path):
-    text = (multiclass_project / workspace.SCHEMA).read_text(encoding="utf-8")
+    text = (multiclass_project / workspace.schema).read_text(encoding="utf-8")
     path = tmp_path / "schema.yaml"
     path.write_text(text.replace("amount: {", "amount: {monotone: increasing, "), encoding="utf-8")
     with pytest.raises(InputError, match=r"amount\.monotone"):
@@ -210,13 +209,13 @@ def test_measured_times_change_the_figures_only_through_a_budget(
     binary_project, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(shutil.copytree(binary_project, tmp_path / "project"))
-    params, before = read_params(workspace.PARAMS), workspace.METRICS.read_bytes()
-    profile = json.loads(workspace.PROFILE.read_bytes())
+    params, before = read_params(workspace.params), workspace.metrics.read_bytes()
+    profile = json.loads(workspace.work.profile.read_bytes())
     for name, cost in profile["costs"].items():
         cost["latency_us"] = 50 if name == "ndtf" else 5000
-    workspace.PROFILE.write_text(json.dumps(profile))
+    workspace.work.profile.write_text(json.dumps(profile))
     evaluate.run(params)
-    assert workspace.METRICS.read_bytes() == before
+    assert workspace.metrics.read_bytes() == before
 
     budget = params.verdict.model_copy(update={"max_latency_us": 100})
     evaluate.run(params.model_copy(update={"verdict": budget}))

@@ -2,22 +2,22 @@ import numpy as np
 import pytest
 
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.io.parquet import read_table
 from tabverdict.split.plan import Plan, default_folds, plan_folds
 from tabverdict.split.record import SplitRecord
 from tabverdict.split.rule import Rule
 from tests.audit.projects import DAY, START, honest, run_split
+from tests.projects import workspace
 
 DATED = {"day": {"type": "time"}}
 
 
 def outputs():
     return (
-        read_table(workspace.DEVELOPMENT).to_pandas(),
-        read_table(workspace.TEST).to_pandas(),
-        Plan.load(workspace.PLAN),
-        SplitRecord.load(workspace.SPLIT_RECORD),
+        read_table(workspace.work.development).to_pandas(),
+        read_table(workspace.work.test).to_pandas(),
+        Plan.load(workspace.work.plan),
+        SplitRecord.load(workspace.work.split_record),
     )
 
 
@@ -80,7 +80,7 @@ def test_the_seed_alone_decides_the_split(rng):
 
     def written(seed):
         run_split(table, settings={"seed": seed})
-        return workspace.PLAN.read_bytes(), workspace.TEST.read_bytes()
+        return workspace.work.plan.read_bytes(), workspace.work.test.read_bytes()
 
     assert written(1) == written(1) != written(2)
 
@@ -155,7 +155,7 @@ def test_the_users_test_table_is_used_whole_and_its_features_hold_no_label(rng):
     )
     development, held_out, *_ = outputs()
     assert (len(development), list(held_out["x"])) == (3000, list(test["x"]))
-    assert read_table(workspace.TEST_FEATURES).column_names == ["x", "z", "colour"]
+    assert read_table(workspace.work.test_features).column_names == ["x", "z", "colour"]
 
 
 def test_a_class_with_one_row_is_trained_on(rng):

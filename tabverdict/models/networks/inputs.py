@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import Layout
 from tabverdict.models.networks.dropout import Dropout
-from tabverdict.models.settings import NetworkSettings
+from tabverdict.models.networks.learner import NetworkSettings
 
 MOST_SEGMENTS = 512
 SPARSE_FROM_WEIGHTS = 200_000

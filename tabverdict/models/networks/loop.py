@@ -1,16 +1,15 @@
 """The one training loop: AdamW under a cosine schedule."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 
 from tabverdict.arrays import Floats
 from tabverdict.models.learner import Job
-from tabverdict.models.networks.averaging import average_gradients, average_statistics
 from tabverdict.models.networks.network import Network
 from tabverdict.models.networks.objective import Objective
 from tabverdict.models.networks.optimiser import AdamW
@@ -31,13 +30,13 @@ class Tensors:
 
 def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) -> Iterator[int]:
     """Yield each epoch's number as it ends, with the network ready to predict."""
-    settings, team = job.settings, job.team
+    settings = job.settings
     # A fold takes as many steps as the final fit, in smaller batches. Otherwise the final fit
     # would get further, and the folds' stopping point and calibrator would not suit it.
     batches = round(job.development_rows / settings.batch_size)
     # Batches are of near-equal size, since batch norm cannot take a leftover of one row.
-    # A team's workers each take an equal part of every batch.
-    batches = max(min(batches, min(team.gather(len(rows.target))) // FEWEST_ROWS), 1)
+    # Data-parallel workers each take an equal part of every batch.
+    batches = max(min(batches, job.fold.training_rows // job.shards // FEWEST_ROWS), 1)
     optimiser = AdamW(network.groups(settings.weight_decay))
     smoothed = SmoothedWeights(network, settings.smoothing)
     for epoch in range(settings.epochs):
@@ -48,11 +47,13 @@ def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) 
             outputs, penalty = network(dense, codes.long())
             loss = (objective.losses(outputs, rows.target[batch]) * rows.weight[batch]).mean()
             (loss if penalty is None else loss + penalty).backward()
-            average_gradients(network, team)
+            if job.shards > 1:
+                _all_reduce(p.grad for p in network.parameters() if p.grad is not None)
             smoothed.update()
             done = (epoch + (number + 0.5) / batches) / settings.epochs
             optimiser.step(settings.learning_rate * _schedule(done))
-        average_statistics(network, team)
+        if job.shards > 1:  # Batch norm's running mean and variance come from each worker's rows.
+            _all_reduce(x for name, x in network.named_buffers() if ".running_" in name)
         network.eval()
         with smoothed.applied():
             yield epoch + 1
@@ -62,6 +63,27 @@ def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) 
 def predict(network: Network, dense: Tensor, codes: Tensor) -> Floats:
     parts = zip(dense.split(PREDICTION_ROWS), codes.split(PREDICTION_ROWS), strict=True)
     return torch.cat([network(x, levels.long())[0] for x, levels in parts]).cpu().numpy()
+
+
+@torch.no_grad()
+def _all_reduce(tensors: Iterable[Tensor]) -> None:
+    """Average over the workers.
+
+    DistributedDataParallel takes sparse gradients from embeddings only, and hard routing's
+    kernel gives them for the trees' nodes and leaves too.
+    """
+    workers, dense = distributed.get_world_size(), []
+    for tensor in tensors:
+        if tensor.is_sparse:
+            distributed.all_reduce(tensor.div_(workers))
+        else:
+            dense.append(tensor)
+    if dense:
+        # One message for all of them, since a round trip costs more than a small layer's step.
+        flat = torch.cat([tensor.flatten() for tensor in dense]).div_(workers)
+        distributed.all_reduce(flat)
+        for tensor, piece in zip(dense, flat.split([x.numel() for x in dense]), strict=True):
+            tensor.copy_(piece.view(tensor.shape))
 
 
 def _schedule(done: float) -> float:

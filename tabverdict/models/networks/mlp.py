@@ -2,80 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
-import torch
-from torch import Tensor, nn
+from pydantic import Field
 
-from tabverdict.models.networks.dropout import Dropout
-from tabverdict.models.networks.learner import NetworkLearner
-from tabverdict.models.settings import MlpSettings
+from tabverdict.models.learner import Range
+from tabverdict.models.networks.learner import NetworkLearner, NetworkSettings
 
 if TYPE_CHECKING:
-    from optuna import Trial
-
-ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "selu": nn.SELU, "tanh": nn.Tanh}
+    from torch import nn
 
 
-class Linears(nn.Module):
-    """[members, rows, inputs] -> [members, rows, outputs], as one batched product."""
-
-    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(members, inputs, outputs) * gain / inputs**0.5)
-        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x @ self.weight + self.bias
-        return torch.baddbmm(self.bias, x.expand(len(self.weight), -1, -1), self.weight)
-
-
-class BatchNorms(nn.Module):
-    """Batch norm of [members, rows, width], apart for each member."""
-
-    def __init__(self, members: int, width: int) -> None:
-        super().__init__()
-        self.members, self.width = members, width
-        self.norm = nn.BatchNorm1d(members * width)
-
-    def forward(self, x: Tensor) -> Tensor:
-        normed = self.norm(x.transpose(0, 1).flatten(1))
-        return normed.reshape(-1, self.members, self.width).transpose(0, 1)
-
-
-class Perceptrons(nn.Module):
-    """[rows, inputs] -> [members, rows, outputs] in training, and their mean afterwards."""
-
-    def __init__(self, settings: MlpSettings, inputs: int, outputs: int) -> None:
-        super().__init__()
-        members, width = settings.members, settings.width
-        self.layers = nn.Sequential()
-        for layer in range(settings.layers):
-            self.layers.append(Linears(members, width if layer else inputs, width))
-            if settings.norm != "none":
-                batch = settings.norm == "batch"
-                self.layers.append(BatchNorms(members, width) if batch else nn.LayerNorm(width))
-            self.layers.append(ACTIVATIONS[settings.activation]())
-            self.layers.append(Dropout(settings.dropout))
-        self.layers.append(Linears(members, width, outputs, gain=0.1))
-
-    def forward(self, x: Tensor) -> tuple[Tensor, None]:
-        outputs = self.layers(x)
-        return outputs if self.training else outputs.mean(dim=0), None
+class MlpSettings(NetworkSettings):
+    members: int = Field(ge=1, le=64)
+    layers: int = Field(ge=1, le=32)
+    width: int = Field(ge=1, le=8192)
+    activation: Literal["relu", "gelu", "silu", "selu", "tanh"]
+    dropout: float = Field(ge=0, lt=1)
+    norm: Literal["none", "batch", "layer"]
 
 
 class Mlp(NetworkLearner[MlpSettings]):
-    def body(self, settings: MlpSettings, inputs: int, outputs: int) -> nn.Module:
-        return Perceptrons(settings, inputs, outputs)
+    title, section, settings = "Neural network", "mlp", MlpSettings
+    body_space = {
+        "layers": Range(1, 4),
+        "width": [32, 64, 128, 256],
+        "activation": ["relu", "silu", "selu"],
+        "dropout": [0, 0.1, 0.2, 0.35],
+    }
 
-    def vary_body(self, trial: Trial) -> dict[str, Any]:
-        return {
-            "layers": trial.suggest_int("layers", 1, 4),
-            "width": trial.suggest_categorical("width", [32, 64, 128, 256]),
-            "activation": trial.suggest_categorical("activation", ["relu", "silu", "selu"]),
-            "dropout": trial.suggest_categorical("dropout", [0, 0.1, 0.2, 0.35]),
-        }
+    def body(self, settings: MlpSettings, inputs: int, outputs: int) -> nn.Module:
+        from tabverdict.models.networks.perceptrons import Perceptrons
+
+        return Perceptrons(settings, inputs, outputs)
 
 
 LEARNER = Mlp()

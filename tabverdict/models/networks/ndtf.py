@@ -2,31 +2,69 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from torch import nn
+from pydantic import Field, model_validator
 
-from tabverdict.models.networks.learner import NetworkLearner
-from tabverdict.models.networks.neural_trees.forest import NeuralForest
-from tabverdict.models.settings import NdtfSettings
+from tabverdict.models.learner import Range
+from tabverdict.models.networks.learner import NetworkLearner, NetworkSettings
 
 if TYPE_CHECKING:
-    from optuna import Trial
+    from torch import nn
+
+CHEAP_SOFT_LEAVES = 2048
+MAX_SOFT_LEAVES = 16_384
+
+
+class NdtfSettings(NetworkSettings):
+    n_ensembles: int = Field(ge=1, le=256)
+    min_depth: int = Field(ge=1, le=16)
+    max_depth: int = Field(ge=1, le=16)
+    temperature: float = Field(gt=0)
+    node_sampling: float = Field(gt=0, le=1)
+    lamda: float = Field(ge=0)
+    penalty_factor: float = Field(ge=0)
+    interaction_width: int | None = Field(ge=1, le=4096)
+    routing: Literal["auto", "hard", "soft"]
+
+    @property
+    def routes_softly(self) -> bool:
+        if self.routing == "auto":
+            return self.n_ensembles * 2**self.max_depth <= CHEAP_SOFT_LEAVES
+        return self.routing == "soft"
+
+    @model_validator(mode="after")
+    def _soft_routing_is_feasible(self) -> Self:
+        if self.routes_softly and self.n_ensembles * 2**self.max_depth > MAX_SOFT_LEAVES:
+            raise ValueError(
+                "soft routing visits every leaf, so model.n_ensembles x 2^model.max_depth must not "
+                f"exceed {MAX_SOFT_LEAVES}; lower them, or set model.routing to hard"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _depths_are_ordered(self) -> Self:
+        if self.min_depth > self.max_depth:
+            raise ValueError("model.min_depth must not exceed model.max_depth")
+        return self
 
 
 class Ndtf(NetworkLearner[NdtfSettings]):
-    def body(self, settings: NdtfSettings, inputs: int, outputs: int) -> nn.Module:
-        return NeuralForest(settings, inputs, outputs)
+    title, section, settings = "Neural forest", "model", NdtfSettings
+    body_space = {
+        "n_ensembles": Range(4, 32, log=True),
+        "max_depth": Range(3, 6),
+        "temperature": Range(0.2, 2, log=True),
+        "interaction_width": [24, 48, 96],
+    }
 
-    def vary_body(self, trial: Trial) -> dict[str, Any]:
-        depth = trial.suggest_int("max_depth", 3, 6)
-        return {
-            "n_ensembles": trial.suggest_int("n_ensembles", 4, 32, log=True),
-            "min_depth": depth - 1,
-            "max_depth": depth,
-            "temperature": trial.suggest_float("temperature", 0.2, 2, log=True),
-            "interaction_width": trial.suggest_categorical("interaction_width", [24, 48, 96]),
-        }
+    def vary(self, start: NdtfSettings, drawn: dict[str, Any]) -> NdtfSettings:
+        return super().vary(start, drawn | {"min_depth": drawn["max_depth"] - 1})
+
+    def body(self, settings: NdtfSettings, inputs: int, outputs: int) -> nn.Module:
+        from tabverdict.models.networks.neural_trees.forest import NeuralForest
+
+        return NeuralForest(settings, inputs, outputs)
 
 
 LEARNER = Ndtf()

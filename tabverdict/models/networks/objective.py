@@ -10,7 +10,6 @@ from torch.nn import functional
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import Layout
 from tabverdict.task import Task
-from tabverdict.training.team import Team
 
 LARGEST_LOG_RATIO = 12.0
 
@@ -26,21 +25,17 @@ class Objective:
     focal_gamma: float
 
     @classmethod
-    def fit(
-        cls, layout: Layout, target: Floats, weight: Floats, gamma: float, team: Team
-    ) -> "Objective":
+    def fit(cls, layout: Layout, target: Floats, weight: Floats, gamma: float) -> "Objective":
         task = layout.task
-        centre = task.scores(team.average(task.indicators(target), weight))
+        centre = task.scores(task.base_prediction(target, weight))
         if layout.log_link:
             return cls(task, True, np.log(centre), 1.0, gamma)
-        variance = team.average(np.square(target - team.average(target)))
-        spread = float(np.sqrt(variance)) if task.kind == "regression" else 1.0
-        return cls(task, False, centre, spread or 1.0, gamma)
+        return cls(task, False, centre, 1.0 if task.classes else float(target.std()) or 1.0, gamma)
 
     def standardised(self, target: Floats) -> Floats:
         if self.log_link:
             return target / np.exp(self.centre)
-        return (target - self.centre) / self.spread if self.task.kind == "regression" else target
+        return target if self.task.classes else (target - self.centre) / self.spread
 
     def scores(self, outputs: Floats) -> Floats:
         raw = outputs.astype(np.float64) * self.spread + self.centre
@@ -50,10 +45,10 @@ class Objective:
         """outputs [..., rows, width] and the standardised target [rows] -> [..., rows]."""
         if self.log_link:
             return outputs[..., 0].clamp(max=LARGEST_LOG_RATIO).exp() - target * outputs[..., 0]
-        if self.task.kind == "regression":
+        if self.task.objective == "regression":
             return (outputs[..., 0] - target).square()
         logits = outputs + torch.as_tensor(self.centre, dtype=outputs.dtype, device=outputs.device)
-        if self.task.kind == "binary":
+        if self.task.objective == "binary":
             losses = functional.softplus(logits[..., 0] * (1 - 2 * target))
         else:
             labels = target.long().expand(logits.shape[:-1])

@@ -1,7 +1,6 @@
 """What the LightGBM models share: the data set, the rounds, and the export."""
 
-from __future__ import annotations
-
+import re
 from typing import Any
 
 import lightgbm
@@ -9,14 +8,11 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import FEATURES, Layout
-from tabverdict.features.store import Matrices, read_shard
 from tabverdict.graph import Graph
-from tabverdict.models.learner import RAW, Exported, Fit, Job, loss_weights
-from tabverdict.models.records import Recipe
+from tabverdict.models.learner import RAW, Fit, Job, best_checkpoint
+from tabverdict.models.records import Exported, Recipe
 from tabverdict.models.trees.graph import add_trees
 from tabverdict.progress import progress
-from tabverdict.training.selection import earliest_good
-from tabverdict.training.team import Team
 
 PATIENCE_SHARE = 0.25
 """Patience grows with the best round, since a long fit's curve is flat and noisy."""
@@ -24,18 +20,19 @@ BINNING_ROWS = 200_000
 """As many as LightGBM samples by itself."""
 
 
-def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int) -> Fit:
-    layout, team = job.files.layout, job.team
+def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int | None) -> Fit:
+    layout = job.fold.layout
     task, options = layout.task, _common_options(job, layout, log_link) | options
-    rows = read_shard(job.files.train, team)
-    weight = loss_weights(task, rows.target, rows.weight, job.settings, team)
-    if log_link:
-        # Poisson's curvature has the target's unit, which would leak into the penalties.
-        weight = weight / team.average(rows.target)
+    rows = job.training(scaled=False)
+    # Poisson's curvature has the target's unit, which would leak into the penalties.
+    weight = rows.weight / job.labels()[0].mean() if log_link else rows.weight
     bins = None
-    if team.size > 1:
-        bins = _common_bins(rows, layout, options, team)
-        options |= {"tree_learner": "data", **team.lightgbm_network}
+    if job.shards > 1:
+        # LightGBM would bin each column from one worker's rows, which in a table sorted by time
+        # know nothing of the other periods' values and categories.
+        sampled = job.fold.sample(BINNING_ROWS, job.seed, scaled=False)
+        bins = _dataset(sampled, None, layout, options | {"feature_pre_filter": False}).construct()
+        options |= {"tree_learner": "data", **job.library_options}
     weighted = None if np.all(weight == 1) else weight
     training = _dataset(
         rows.features, rows.target, layout, options, weight=weighted, reference=bins
@@ -43,9 +40,9 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
     booster = lightgbm.Booster(options, training)
     del rows
     if not job.final:
-        held = read_shard(job.files.validation, team)
-        scored = _dataset(held.features, held.target, layout, options, reference=training)
-        booster.add_valid(scored, "held")
+        valid = job.fold.validation(scaled=False)
+        scored = _dataset(valid.features, valid.target, layout, options, reference=training)
+        booster.add_valid(scored, "validation")
 
     fit, losses = Fit(), []
     rounds = range(1, job.checkpoints[-1] + 1)
@@ -56,17 +53,17 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
         if job.final:
             fit.states[number] = booster.model_to_string()
             continue
-        predictions = _held_predictions(booster, len(held))
+        predictions = _validation_predictions(booster, len(valid))
         fit.scores[number] = task.scores(predictions)
-        losses.append(team.total(float(held.weight @ task.row_losses(predictions, held.target))))
-        best_round = job.checkpoints[earliest_good(np.array(losses))]
-        if job.may_stop_early and number - best_round >= patience + PATIENCE_SHARE * best_round:
+        losses.append(float(valid.weight @ task.row_losses(predictions, valid.target)))
+        best = job.checkpoints[best_checkpoint(np.array(losses))]
+        if job.may_stop_early and patience and number - best >= patience + PATIENCE_SHARE * best:
             break
     return fit
 
 
 def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> Exported:
-    graph = Graph()
+    graph, text = Graph(), _as_sum(text)
     features = graph.input(FEATURES, np.float64, len(layout.features))
     graph.output(RAW, add_trees(graph, features, text), np.float64, layout.task.width)
     # The trailer lists the thread count, which must not change the file.
@@ -78,12 +75,12 @@ def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> E
 
 def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, Any]:
     options: dict[str, Any] = {
-        "objective": "poisson" if log_link else layout.task.kind,
+        "objective": "poisson" if log_link else layout.task.objective,
         "num_class": layout.task.width,
         "poisson_max_delta_step": 0.2,
         # At LightGBM's own minimums, a table of a few hundred rows never splits on a category.
-        "min_data_per_group": min(100, job.files.training_rows // 100 + 5),
-        "cat_smooth": min(10, job.files.training_rows // 200 + 1),
+        "min_data_per_group": min(100, job.fold.training_rows // 100 + 5),
+        "cat_smooth": min(10, job.fold.training_rows // 200 + 1),
         "metric": "None",
         "seed": job.seed,
         "num_threads": job.threads,
@@ -96,16 +93,17 @@ def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, 
     return options
 
 
-def _common_bins(
-    rows: Matrices, layout: Layout, options: dict[str, Any], team: Team
-) -> lightgbm.Dataset:
-    """Bins from a sample of every worker's rows.
+def _as_sum(text: str) -> str:
+    """Move a forest's averaging into its leaves, since LightGBM's explanations add trees up."""
+    if "\naverage_output\n" not in text:
+        return text
+    rounds = lightgbm.Booster(model_str=text).current_iteration()
 
-    LightGBM would bin each column from one worker's rows, which in a table sorted by time
-    know nothing of the other periods' values and categories.
-    """
-    sampled = team.sample(rows.features, BINNING_ROWS, options["seed"])
-    return _dataset(sampled, None, layout, options | {"feature_pre_filter": False}).construct()
+    def divided(line: re.Match[str]) -> str:
+        return "leaf_value=" + " ".join(repr(float(value) / rounds) for value in line[1].split())
+
+    text = re.sub(r"^(average_output|tree_sizes=.*)\n", "", text, flags=re.MULTILINE)
+    return re.sub(r"^leaf_value=(.*)", divided, text, flags=re.MULTILINE)
 
 
 def _dataset(
@@ -117,7 +115,7 @@ def _dataset(
     )
 
 
-def _held_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
+def _validation_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
     """LightGBM keeps these up to date as it goes, and shows them only to a metric."""
     shown = []
 

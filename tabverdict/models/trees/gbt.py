@@ -1,24 +1,45 @@
-"""The baseline: gradient-boosted trees in a few shapes, of which held-out loss picks one."""
+"""The baseline: gradient-boosted trees in a few shapes, of which validation loss picks one."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
 
 from tabverdict.errors import InputError
-from tabverdict.models.learner import Exported, Fit, Job, Learner
-from tabverdict.models.settings import GbtSettings, TreeShape
-from tabverdict.models.trees.boosting import export_trees, grow_trees
+from tabverdict.io.documents import Document
+from tabverdict.models.learner import Job, ModelSettings, Range, SearchSpace
+from tabverdict.models.trees.learner import TreeLearner
 
 if TYPE_CHECKING:
-    from optuna import Trial
+    from tabverdict.models.records import Recipe
 
 CHECKPOINT_GROWTH = 1.1
 
 
-class Gbt(Learner[GbtSettings]):
+class TreeShape(Document):
+    leaves: int = Field(ge=2, le=4096)
+    learning_rate: float = Field(gt=0, le=1)
+    min_rows_in_leaf: int = Field(ge=1)
+    feature_fraction: float = Field(gt=0, le=1)
+    l2: float = Field(ge=0)
+    extra_trees: bool
+    from_rows: int = Field(ge=0)
+    to_rows: int | None = Field(ge=1)
+
+
+class GbtSettings(ModelSettings):
+    max_rounds: int = Field(ge=1, le=100_000)
+    patience: int = Field(ge=1)
+    bagging: float = Field(gt=0, le=1)
+    shapes: dict[str, TreeShape] = Field(min_length=1)
+
+
+class Gbt(TreeLearner[GbtSettings]):
     """A candidate is the settings with a single shape."""
 
-    family, unit, stops_early = "trees", "round", True
+    title, section, settings = "Boosted trees", "gbt", GbtSettings
+    stops_early = True
 
     def candidates(self, settings: GbtSettings, rows: int) -> dict[str, GbtSettings]:
         candidates = {
@@ -33,20 +54,22 @@ class Gbt(Learner[GbtSettings]):
             )
         return candidates
 
-    def vary(self, settings: GbtSettings, trial: Trial) -> GbtSettings:
-        start = _shape(settings)
-        rate = start.learning_rate
-        drawn = {
-            "leaves": trial.suggest_int("leaves", 4, max(128, 2 * start.leaves), log=True),
-            "learning_rate": trial.suggest_float("learning_rate", rate / 4, rate, log=True),
-            "min_rows_in_leaf": trial.suggest_int("min_rows_in_leaf", 3, 100, log=True),
-            "feature_fraction": trial.suggest_float("feature_fraction", 0.2, 0.9),
-            "l2": trial.suggest_float("l2", 0.1, 50, log=True),
-            "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
+    def search_space(self, start: GbtSettings) -> SearchSpace:
+        shape = _shape(start)
+        return {
+            "leaves": Range(4, max(128, 2 * shape.leaves), log=True),
+            "learning_rate": Range(shape.learning_rate / 4, shape.learning_rate, log=True),
+            "min_rows_in_leaf": Range(3, 100, log=True),
+            "feature_fraction": Range(0.2, 0.9),
+            "l2": Range(0.1, 50, log=True),
+            "extra_trees": [False, True],
+            "bagging": Range(0.6, 1),
         }
-        bagging = trial.suggest_float("bagging", 0.6, 1)
-        shapes = {"drawn": start.model_copy(update=drawn)}
-        return settings.model_copy(update={"shapes": shapes, "bagging": bagging})
+
+    def vary(self, start: GbtSettings, drawn: dict[str, Any]) -> GbtSettings:
+        bagging = drawn.pop("bagging")
+        shapes = {"drawn": _shape(start).model_copy(update=drawn)}
+        return start.model_copy(update={"shapes": shapes, "bagging": bagging})
 
     def checkpoints(self, settings: GbtSettings) -> list[int]:
         rounds = [1]
@@ -58,25 +81,25 @@ class Gbt(Learner[GbtSettings]):
     def final_step(self, step: int, growth: float) -> int:
         return round(step * growth**0.5)
 
-    def fit(self, job: Job[GbtSettings]) -> Fit:
+    def options(self, job: Job[GbtSettings]) -> dict[str, Any]:
         shape = _shape(job.settings)
-        options = {
+        return {
             "num_leaves": shape.leaves,
             "learning_rate": shape.learning_rate,
             # A tiny table would otherwise never be split at all.
-            "min_data_in_leaf": min(shape.min_rows_in_leaf, job.files.training_rows // 20 + 1),
+            "min_data_in_leaf": min(shape.min_rows_in_leaf, job.fold.training_rows // 20 + 1),
             "feature_fraction": shape.feature_fraction,
             "lambda_l2": shape.l2,
             "extra_trees": shape.extra_trees,
             "bagging_fraction": job.settings.bagging,
             "bagging_freq": 1,
         }
-        return grow_trees(job, options, job.files.layout.log_link, job.settings.patience)
 
-    def export(self, job: Job[GbtSettings], state: str, step: int) -> Exported:
-        layout = job.files.layout
-        recipe = _shape(job.settings).model_dump(exclude={"from_rows", "to_rows"})
-        return export_trees(state, layout, layout.log_link, recipe)
+    def patience(self, settings: GbtSettings) -> int:
+        return settings.patience
+
+    def recipe(self, settings: GbtSettings) -> Recipe:
+        return _shape(settings).model_dump(exclude={"from_rows", "to_rows"})
 
 
 def _shape(settings: GbtSettings) -> TreeShape:

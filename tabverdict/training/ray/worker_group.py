@@ -1,4 +1,4 @@
-"""Run one piece of work on a team of Ray Train workers."""
+"""Run one piece of work on a group of Ray Train workers."""
 
 import signal
 import tempfile
@@ -14,21 +14,32 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from tabverdict.errors import InputError
 from tabverdict.training.ray.cluster import LOST_WORKER, short_errors, shortened
-from tabverdict.training.ray.meeting import Meeting
 from tabverdict.training.ray.remote_call import RemoteCall, Result
-from tabverdict.training.team import Team
 
 Library = Literal["lightgbm", "torch"]
 
 
-def run_team(
+class _Results:
+    """Runs as a Ray actor, since Ray Train does not hand back what its workers return."""
+
+    def __init__(self) -> None:
+        self._by_rank: dict[int, Any] = {}
+
+    def put(self, rank: int, result: Any) -> None:
+        self._by_rank[rank] = result
+
+    def get(self) -> list[Any]:
+        return [result for _, result in sorted(self._by_rank.items())]
+
+
+def run_on_group(
     work: RemoteCall[Result], library: Library, workers: int, threads: int, gpu: bool
 ) -> list[Result]:
-    """What `work(team)` returns on each worker, by rank. If one is lost, all fail."""
-    meeting: Any = ray.remote(num_cpus=0)(Meeting).remote(workers)
+    """What `work(rank, library's options)` returns on each worker. If one is lost, all fail."""
+    results: Any = ray.remote(num_cpus=0)(_Results).remote()
     with tempfile.TemporaryDirectory() as notes, short_errors(), _interruptible():
         trainer = DataParallelTrainer(
-            partial(_join, work, library, meeting),
+            partial(_join, work, library, results),
             backend_config=_backend(library),
             scaling_config=ScalingConfig(
                 num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": threads}
@@ -49,7 +60,7 @@ def run_team(
                 f"Ray Train could not start {workers} workers of {threads} CPUs: {reason} "
                 "Check with `ray status` that they are free, or lower compute.workers."
             ) from None
-        return ray.get(meeting.results.remote())
+        return ray.get(results.get.remote())
 
 
 def _backend(library: Library) -> Any:
@@ -63,19 +74,13 @@ def _backend(library: Library) -> Any:
     return TorchConfig(backend="gloo")
 
 
-def _join(work: RemoteCall[Any], library: Library, meeting: Any) -> None:
-    context, network = train.get_context(), {}
+def _join(work: RemoteCall[Any], library: Library, results: Any) -> None:
+    rank, options = train.get_context().get_world_rank(), {}
     if library == "lightgbm":
         from ray.train.lightgbm import get_network_params
 
-        network = get_network_params()
-    rank = context.get_world_rank()
-
-    def gather(value: Any) -> list[Any]:
-        return ray.get(meeting.gather.remote(rank, value))
-
-    result = work(Team(rank, context.get_world_size(), gather, network))
-    ray.get(meeting.hand_in.remote(rank, result))
+        options = get_network_params()
+    ray.get(results.put.remote(rank, work(rank, options)))
 
 
 def _cause(error: train.WorkerGroupError) -> BaseException:

@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check, parse_yaml
+from tabverdict.models.networks.ndtf import NdtfSettings
 from tabverdict.models.networks.neural_trees import routing
 from tabverdict.models.networks.neural_trees.forest import NeuralForest
 from tabverdict.models.networks.optimiser import AdamW, Group
-from tabverdict.models.settings import NdtfSettings
 from tabverdict.runtime.session import open_session
 
 INPUTS = 7

@@ -11,20 +11,18 @@ from ruamel.yaml import YAML
 
 from tabverdict.cli import main
 from tabverdict.errors import InputError
-from tabverdict.features.store import FINAL, fold_files, read_labels
-from tabverdict.io import workspace
+from tabverdict.features.store import FINAL, fold_data, read_labels
 from tabverdict.models.learner import Job
 from tabverdict.models.networks import mlp, ndtf
 from tabverdict.models.trees import gbt
 from tabverdict.project.params import read_params
 from tabverdict.runtime import ray_predict
-from tabverdict.training.engine import Engine
+from tabverdict.training.engine import ComputeSettings, Engine
 from tabverdict.training.ray.cluster import connect
 from tabverdict.training.ray.remote_call import remote_call
 from tabverdict.training.ray.tasks import run_tasks
 from tabverdict.training.ray.worker_group import run_team
-from tabverdict.training.settings import ComputeSettings
-from tests.projects import run
+from tests.projects import run, workspace
 from tests.toy_models import make_frame, write_model
 from tests.training.ray import work
 
@@ -42,25 +40,25 @@ def engine(workers=2, shard_from_rows=1):
 
 
 def job_for(project, learner, section, fold=0, steps=(3,), **changes):
-    files = fold_files(project / workspace.FEATURES, fold)
-    block = getattr(read_params(project / workspace.PARAMS), section).model_copy(update=changes)
+    files = fold_data(project / workspace.work.features, fold)
+    block = getattr(read_params(project / workspace.params), section).model_copy(update=changes)
     settings = next(iter(learner.candidates(block, files.training_rows).values()))
     rows = files.training_rows
     return Job("test", settings, files, rows, fold == FINAL, 0, list(steps), may_stop_early=False)
 
 
 def loss(job, scores):
-    task = job.files.layout.task
-    return task.row_losses(task.predictions(scores), read_labels(job.files.validation)[0]).mean()
+    task = job.fold.layout.task
+    return task.row_losses(task.predictions(scores), read_labels(job.fold.validation)[0]).mean()
 
 
 def train_gbt(project, **compute):
     """Run the stage with trials and seeds. Returns what it wrote and what it imported."""
-    params = YAML().load(project / workspace.PARAMS)
+    params = YAML().load(project / workspace.params)
     params["seeds"], params["gbt"]["trials"] = 2, 2
     params["compute"].update(compute)
-    YAML().dump(params, project / workspace.PARAMS)
-    shutil.rmtree(trained := project / workspace.TRAINED / "gbt")
+    YAML().dump(params, project / workspace.params)
+    shutil.rmtree(trained := project / workspace.work.trained / "gbt")
     stage = ["-m", "tabverdict", "stage", "train", "gbt"]
     log = run(sys.executable, "-X", "importtime", *stage, cwd=project).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
@@ -69,7 +67,7 @@ def train_gbt(project, **compute):
 
 def test_folds_seeds_and_trials_as_tasks_write_the_local_engines_files(binary_project, tmp_path):
     project = shutil.copytree(binary_project, tmp_path / "project")
-    shutil.rmtree(project / workspace.CODE_HASHES)
+    shutil.rmtree(project / workspace.code_hashes)
     run("tabverdict", "stage", "fingerprint", cwd=project)
     local, local_imports = train_gbt(project, engine="local")
     on_ray, ray_imports = train_gbt(project, engine="ray")
@@ -105,7 +103,7 @@ def test_a_team_trains_the_network_that_one_machine_would(multiclass_project, tm
     """With one batch an epoch and nothing drawn at random, only rounding may differ."""
     project = shutil.copytree(multiclass_project, tmp_path / "project")
     # Equal shares, from row groups that do not divide evenly.
-    training = fold_files(project / workspace.FEATURES, 0).train
+    training = fold_data(project / workspace.work.features, 0).train
     pq.write_table(pq.read_table(training)[:400], training, row_group_size=150)
     plain = {"batch_size": 10**6, "category_dropout": 0, "class_weight": "balanced"}
     perceptron = partial(job_for, project, mlp.LEARNER, "mlp")

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from tabverdict.errors import InputError
+from tabverdict.models.networks.ndtf import NdtfSettings
 from tabverdict.models.networks.neural_trees import routing
 from tabverdict.models.networks.neural_trees.trees import Routed, Trees
-from tabverdict.models.settings import NdtfSettings
 
 TEMPERATURE_JITTER = 0.1
 EPSILON = 1e-6
@@ -17,7 +17,7 @@ MAX_WEIGHTS = 2**27
 class NeuralForest(nn.Module):
     """Shapes and first weights are drawn from torch's global generator."""
 
-    tickets: Tensor  # [nodes], uniform in [0, 1)
+    sampling_keys: Tensor  # [nodes], uniform in [0, 1)
     balance_weights: Tensor  # [nodes]
 
     def __init__(self, settings: NdtfSettings, inputs: int, outputs: int) -> None:
@@ -35,7 +35,7 @@ class NeuralForest(nn.Module):
         temperatures = settings.temperature + TEMPERATURE_JITTER * torch.randn(count).abs()
         self.interaction = nn.Linear(inputs, width)
         self.trees = Trees(depths, 1 + prefixes, temperatures, outputs)
-        self.register_buffer("tickets", torch.rand(self.trees.node_count))
+        self.register_buffer("sampling_keys", torch.rand(self.trees.node_count))
         strength = settings.penalty_factor * settings.lamda
         self.register_buffer("balance_weights", strength * 0.5**self.trees.levels)
 
@@ -61,8 +61,8 @@ class NeuralForest(nn.Module):
 
     def _penalty(self, routed: Routed) -> Tensor:
         """The cost of uneven splits, over a fresh sample of the nodes that the batch reached."""
-        # Turning a wheel of fixed tickets samples nodes without a draw for each of them.
-        wheel = (self.tickets[routed.visited] + torch.rand(())).frac()
-        weights = self.balance_weights[routed.visited] * (wheel < self.settings.node_sampling)
+        # One random shift of fixed keys samples the nodes without a draw for each of them.
+        shifted = (self.sampling_keys[routed.visited] + torch.rand(())).frac()
+        weights = self.balance_weights[routed.visited] * (shifted < self.settings.node_sampling)
         shares = routed.flows / (routed.flows.sum(1, keepdim=True) + EPSILON)
         return -(weights @ shares.clamp(EPSILON, 1 - EPSILON).log()).sum()

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.calibration.threshold import needed_columns
-from tabverdict.io import workspace
 from tabverdict.io.documents import Document
 from tabverdict.io.parquet import read_table
 from tabverdict.models.records import OutOfFold
@@ -16,7 +15,7 @@ from tabverdict.release.ledger import Opening
 from tabverdict.runtime.model import Model
 from tabverdict.split.columns import entity_codes
 from tabverdict.split.record import SplitRecord
-from tabverdict.table.schema import read_schema
+from tabverdict.table.schema import Schema
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.evaluation import Comparison, Evaluation, Outcome
 from tabverdict.verdict.scoring import ScoredRows, figures
@@ -48,12 +47,13 @@ class TestSet:
     split: SplitRecord
 
 
-def read_test_rows(evaluation: Evaluation) -> TestSet:
+def read_test_rows(
+    path: Path, schema: Schema, split: SplitRecord, evaluation: Evaluation
+) -> TestSet:
     """Fails if they cannot be scored, as when they lack a column that values the outcomes."""
-    schema, split = read_schema(workspace.SCHEMA), SplitRecord.load(workspace.SPLIT_RECORD)
     names = [*schema.features, *needed_columns(schema, evaluation.decision)]
     names += filter(None, [split.time, split.entity])
-    table = read_table(workspace.TEST, list(dict.fromkeys(names)))
+    table = read_table(path, list(dict.fromkeys(names)))
     groups = None if split.entity is None else entity_codes(table[split.entity])
     times = None if split.time is None else table[split.time].to_numpy()
     rows = ScoredRows.of(schema, evaluation.decision, table, groups, times)

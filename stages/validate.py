@@ -1,46 +1,41 @@
 """Read the table and hold it to data/schema.yaml."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tabverdict.errors import InputError
-from tabverdict.io import workspace
 from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
+from tabverdict.project.params import Params
 from tabverdict.table.schema import read_schema
 from tabverdict.table.validation import machine_memory, validate
 
-if TYPE_CHECKING:
-    from tabverdict.project.params import Params
 
-
-def run(params: Params) -> None:
-    schema = read_schema(workspace.SCHEMA)
+def run(workspace: Workspace, params: Params) -> None:
+    work = workspace.work
+    schema = read_schema(workspace.schema)
     for name in filter(None, (schema.files.table, schema.files.test)):
-        _require_tracked(name)
-    valid = validate(schema, workspace.SCHEMA.parent, machine_memory())
-    write_table(workspace.VALID_TABLE, valid.table)
+        _require_tracked(workspace, name)
+    valid = validate(schema, workspace.data, machine_memory())
+    write_table(work.valid_table, valid.table)
     if valid.test is not None:
-        write_table(workspace.VALID_TEST, valid.test)
+        write_table(work.valid_test, valid.test)
     counts = valid.counts
-    write_json(workspace.ROW_COUNTS, counts.model_dump())
+    write_json(work.row_counts, counts.model_dump())
     print(
         f"Read {counts.read:,} rows: {counts.used:,} used, {counts.unlabelled:,} without a label."
         + (f" Skipped {counts.skipped:,} lines without data." if counts.skipped else "")
     )
     if valid.unlisted:
         names = ", ".join(map(repr, valid.unlisted))
-        print(f"Unused, as {workspace.SCHEMA} does not list them: {names}.")
+        print(f"Unused, as {workspace.schema} does not list them: {names}.")
 
 
-def _require_tracked(name: str) -> None:
+def _require_tracked(workspace: Workspace, name: str) -> None:
     """Where DVC holds the tables, git ignores them, so one without a pointer is kept by neither."""
-    folder = workspace.SCHEMA.parent
+    folder = workspace.data
     path = folder / name
-    if not any(folder.glob("*.dvc")) or path.as_posix() in workspace.PIPELINE.read_text("utf-8"):
+    if not any(folder.glob("*.dvc")) or path.as_posix() in workspace.pipeline.read_text("utf-8"):
         return
     pointed_at = any(Path(f"{place}.dvc").is_file() for place in (path, *path.parents))
     if pointed_at and not path.exists():

@@ -1,0 +1,39 @@
+"""Score the reference models (a constant, a linear model, any incumbent) out of fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabverdict.arrays import Floats
+from tabverdict.calibration.cross_fitting import CrossFitter, fixed
+from tabverdict.calibration.threshold import needed_columns
+from tabverdict.features.store import fold_data
+from tabverdict.io.files import atomic
+from tabverdict.io.parquet import read_table
+from tabverdict.io.workspace import Workspace
+from tabverdict.models.reference import constant_scores, incumbent_scores, linear_scores
+from tabverdict.project.params import Params
+from tabverdict.split.plan import Plan
+from tabverdict.table.schema import read_schema
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    work = workspace.work
+    schema, plan = read_schema(workspace.schema), Plan.load(work.plan)
+    labels = read_table(work.development, needed_columns(schema, params.decision))
+    fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
+    folds = [fold_data(work.features, number) for number in range(len(plan.folds))]
+
+    with atomic(work.anchors) as folder:
+
+        def save(name: str, scores: Floats, method: str) -> None:
+            calibration = params.calibration.model_copy(update={"method": method})
+            out_of_fold = replace(fitter, calibration=calibration).cross_fit([fixed(scores)])
+            out_of_fold.save(folder / name)
+
+        sizes = [len(fold.validation) for fold in plan.folds]
+        save("constant", np.vstack([*map(constant_scores, folds, sizes)]), "none")
+        save("linear", np.vstack([*map(linear_scores, folds)]), params.calibration.method)
+        if name := schema.column_with("incumbent"):
+            column = read_table(work.development, [name])[name].to_numpy()[plan.validation_rows]
+            save("incumbent", incumbent_scores(schema.task, column, fitter.target), "auto")

@@ -1,0 +1,18 @@
+"""Open the test rows. `tabverdict release` runs this, and dvc.yaml does not list it."""
+
+from tabverdict.io.workspace import Workspace
+from tabverdict.project.params import Params
+from tabverdict.release.command import Run, release
+from tabverdict.release.freshness import up_to_date_pipeline
+from tabverdict.split.record import SplitRecord
+from tabverdict.table.schema import read_schema
+from tabverdict.verdict.evaluation import Evaluation
+
+
+def run(workspace: Workspace, params: Params, reopen: str | None) -> None:
+    work = workspace.work
+    with up_to_date_pipeline(workspace) as code:
+        evaluation, split = Evaluation.load(work.evaluation), SplitRecord.load(work.split_record)
+        schema = read_schema(workspace.schema)
+        finished = Run(evaluation, schema, split, work.development, work.test, code)
+        release(workspace, finished, reopen, params.threads)

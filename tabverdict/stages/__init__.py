@@ -1,1 +1,0 @@
-"""One script for each stage of dvc.yaml: read, call, write."""
