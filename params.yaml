@@ -1,6 +1,7 @@
 # Every setting, at its default. Try one without editing: dvc exp run -S model.n_ensembles=16
 # Columns, and the time or entity to split by, are described in data/schema.yaml.
 
+format: 2 # `tabverdict upgrade` moves this on
 seed: 0 # decides the split and all training
 seeds: 1 # repeat training this often; the spread enters the verdict's interval
 threads: 0 # cores to use; 0 means all
@@ -16,7 +17,7 @@ split:
   rule: auto # random, time, entity or time_entity; auto follows the schema's time and entity
   test_share: 0.2 # rows kept for `tabverdict release`, unless the schema names a test table
   folds: null # inner folds; null adapts to the table's size
-  gap: 0 # time left out between training and held-out rows, such as 30d or 12h
+  gap: 0 # time left out between training and validation or test rows, such as 30d or 12h
 
 features: # a column's `encoding` in the schema overrides these
   scaling: robust # for networks: robust (median, IQR and a smooth clip), standard or none
@@ -30,12 +31,12 @@ features: # a column's `encoding` in the schema overrides these
   text_components: 16 # SVD components for each text column
 
 gbt: # LightGBM, the baseline
-  trials: 0 # Optuna trials on top of the shapes below
+  trials: 0 # random-search trials on top of the shapes below
   class_weight: none # or balanced
   max_rounds: 2000 # early stopping usually ends sooner
-  patience: 40 # rounds without a better held-out loss before a fit stops
+  patience: 40 # rounds without a better validation loss before a fit stops
   bagging: 0.8 # share of rows for each tree
-  shapes: # each is tried on tables of from_rows to to_rows development rows; held-out loss chooses
+  shapes: # each is tried on tables of from_rows to to_rows development rows; validation loss chooses
     small: {leaves: 6, learning_rate: 0.08, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 1, extra_trees: false, from_rows: 0, to_rows: 150000}
     large: {leaves: 32, learning_rate: 0.05, min_rows_in_leaf: 20, feature_fraction: 0.5, l2: 5, extra_trees: false, from_rows: 0, to_rows: 150000}
     random: {leaves: 32, learning_rate: 0.06, min_rows_in_leaf: 10, feature_fraction: 0.7, l2: 1, extra_trees: true, from_rows: 0, to_rows: 150000}
@@ -43,7 +44,7 @@ gbt: # LightGBM, the baseline
     vast: {leaves: 255, learning_rate: 0.1, min_rows_in_leaf: 300, feature_fraction: 0.8, l2: 10, extra_trees: false, from_rows: 1000000, to_rows: null}
 
 mlp: # multilayer perceptron
-  trials: 0 # Optuna trials on top of these settings
+  trials: 0 # random-search trials on top of these settings
   class_weight: none # or balanced
   members: 4 # perceptrons that train side by side and are averaged
   layers: 2 # hidden layers
@@ -62,7 +63,7 @@ mlp: # multilayer perceptron
   focal_gamma: 0 # above 0, focal loss replaces log loss
 
 model: # neural decision tree forest (NDTF)
-  trials: 0 # Optuna trials on top of these settings
+  trials: 0 # random-search trials on top of these settings
   class_weight: none # or balanced
   n_ensembles: 12 # trees
   min_depth: 4 # each tree's depth is drawn from min_depth
@@ -84,7 +85,7 @@ model: # neural decision tree forest (NDTF)
   focal_gamma: 0 # above 0, focal loss replaces log loss
 
 forest: # random forest; trained only when the roster lists it
-  trials: 0 # Optuna trials on top of these settings
+  trials: 0 # random-search trials on top of these settings
   class_weight: none # or balanced
   trees: 200 # how many are averaged
   leaves: 256 # most leaves in each

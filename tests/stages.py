@@ -1,6 +1,5 @@
 """Run the pipeline's stages in this process and folder, which spares DVC and the imports."""
 
-import importlib
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from tabverdict.io.files import write_json
 from tabverdict.project.params import default_params
+from tabverdict.project.runner import load_script
 from tests.projects import QUICK, workspace
 
 STAGES = (
@@ -42,6 +42,10 @@ def lay_table(table, task="binary", declared=None, **keys):
     table.to_parquet(workspace.data / "table.parquet")
 
 
+def run_script(stage, params, *model):
+    load_script(stage).run(workspace, params, *model)
+
+
 def run_stages(first="validate", last="report", settings=None):
     params = default_params(QUICK | (settings or {}))
     folders = {
@@ -54,9 +58,8 @@ def run_stages(first="validate", last="report", settings=None):
     for stage in STAGES[STAGES.index(first) : STAGES.index(last) + 1]:
         if stage in folders:  # DVC removes a stage's outputs before it runs.
             shutil.rmtree(folders[stage], ignore_errors=True)
-        script = importlib.import_module(f"tabverdict.stages.{stage}")
         for model in [[name] for name in params.roster] if stage in STAGES[4:6] else [[]]:
-            script.run(params, *model)
+            run_script(stage, params, *model)
     return params
 
 

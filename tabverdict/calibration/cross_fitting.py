@@ -23,7 +23,7 @@ from tabverdict.table.schema import Schema
 from tabverdict.task import Task
 
 Scores = Callable[[Ints], Floats]
-"""Scores [validation rows, width], given the positions from which any choice in them may be made."""
+"""Scores [validation rows, width], given the rows on which any choice in them may rest."""
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ class Timing(Document):
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Cross-fitted results for the rows of `Plan.validation_rows`. Only `Plan.scored` may be judged."""
+    """Results for `Plan.validation_rows`, of which only `Plan.scored` may be judged."""
 
     predictions: Floats
     """[seeds, rows, width]. Scores after training, and predictions after calibration."""

@@ -24,7 +24,7 @@ def draw_trials(learner: Learner[Settings], start: Settings, seed: int) -> dict[
         high = x.high + 1 if name in whole else x.high
         uniform = stats.uniform(x.low, high - x.low)
         distributions[name] = stats.loguniform(x.low, high) if x.log else uniform
-    trials = {}
+    trials: dict[str, Settings] = {}
     for drawn in ParameterSampler(distributions, start.trials, random_state=seed):
         drawn |= {name: (int if name in whole else float)(drawn[name]) for name in ranges}
         trials[f"trial {len(trials) + 1}"] = learner.vary(start, drawn)

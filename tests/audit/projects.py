@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pyarrow as pa
-from tabverdict.stages import audit, split
 
 from tabverdict.audit.findings import Audit
 from tabverdict.errors import InputError
@@ -13,6 +12,7 @@ from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
 from tabverdict.project.params import default_params
 from tests.projects import workspace
+from tests.stages import run_script
 
 DAY = 86_400.0
 START = 19_000 * DAY
@@ -53,7 +53,7 @@ def run_split(columns, test=None, settings=None, **schema):
         write_table(workspace.work.valid_test, typed(test))
     write_json(workspace.work.row_counts, {"read": len(table) + (len(test["y"]) if test else 0)})
     write_json(workspace.schema, schema_of(table, own_test=test is not None, **schema))
-    split.run(default_params(settings))
+    run_script("split", default_params(settings))
 
 
 def run_audit(columns, **options):
@@ -61,7 +61,7 @@ def run_audit(columns, **options):
     workspace.audit.unlink(missing_ok=True)
     workspace.work.cleared_columns.unlink(missing_ok=True)
     with contextlib.suppress(InputError):
-        audit.run(default_params())
+        run_script("audit", default_params())
     return Audit.load(workspace.audit)
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from tabverdict.stages import audit, split
 
 from tabverdict.audit import sample
 from tabverdict.audit.findings import Audit
@@ -10,6 +9,7 @@ from tabverdict.io.parquet import read_table, write_table
 from tabverdict.project.params import default_params
 from tests.audit.projects import cleared, honest, run_audit, run_split, verdicts
 from tests.projects import workspace
+from tests.stages import run_script
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def leaky(rng):
 def test_a_block_stops_the_stage_and_leaves_the_findings(leaky):
     run_split(leaky)
     with pytest.raises(InputError, match=r"(?s)column_gives_target.*'status'.*available: false"):
-        audit.run(default_params())
+        run_script("audit", default_params())
     assert Audit.load(workspace.audit).blocking[0].columns == ["status"]
     assert not workspace.work.cleared_columns.exists()
 
@@ -46,7 +46,7 @@ def test_neither_a_review_nor_another_codes_waiver_lifts_a_block(leaky):
 def test_a_misspelt_waiver_is_refused(leaky):
     run_split(leaky, declared={"status": {"waive": {"column_give_target": "Set first."}}})
     with pytest.raises(InputError, match="Did you mean 'column_gives_target'"):
-        audit.run(default_params())
+        run_script("audit", default_params())
 
 
 def test_unreviewed_columns_are_listed_strongest_first(rng):
@@ -86,6 +86,6 @@ def test_vectors_empty_text_and_awkward_names_are_audited(rng):
     vectors = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float32), 2)
     typed = read_table(workspace.work.valid_table)
     write_table(workspace.work.valid_table, typed.drop_columns("v").append_column("v", vectors))
-    split.run(default_params())
+    run_script("split", default_params())
     with pytest.raises(InputError, match="whether 'v' is missing"):
-        audit.run(default_params())
+        run_script("audit", default_params())

@@ -1,7 +1,5 @@
 """What every model of the roster must do, whatever its insides."""
 
-import importlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +7,17 @@ import pytest
 import tabverdict
 from tabverdict.errors import InputError
 from tabverdict.features.layout import CODES, FEATURES
-from tabverdict.features.store import fold_data, read_matrices
+from tabverdict.features.store import fold_data
 from tabverdict.models.learner import RAW, Job
 from tabverdict.models.records import ModelRecord, OutOfFold
-from tabverdict.models.registry import SECTIONS
+from tabverdict.models.registry import load_learner, model_modules
 from tabverdict.project.params import default_params
 from tabverdict.runtime.session import open_session
 from tabverdict.training.tuning import draw_trials
 from tests.projects import QUICK, workspace
 from tests.stages import contents, lay_table, roster, run_stages
 
+SECTIONS = {name: load_learner(name).section for name in model_modules()}
 ROWS = 1000
 PATIENT = {"mlp.epochs": 20, "model.epochs": 20, "gbt.max_rounds": 150, "forest.trees": 16}
 UNCALIBRATED = {"roster": roster("mlp", "ndtf", "forest"), "calibration.method": "none"}
@@ -32,10 +31,6 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def learner_of(name):
-    return importlib.import_module(f"tabverdict.models.{name}").LEARNER
 
 
 def chances(name, **rows):
@@ -63,11 +58,11 @@ def test_the_exported_graph_gives_the_scores_that_were_judged(rng, task, options
     lay_ordinary_table(rng, task)
     params = run_stages(last="features", settings=options | {"forest.trees": 16})
     files = fold_data(workspace.work.features, 0)
-    held = read_matrices(files.validation)
+    held = files.validation(scaled=False)
     feeds = {FEATURES: held.features, CODES: held.codes.astype(np.int64)}
-    for name, section in SECTIONS.items():
-        learner = learner_of(name)
-        settings, *_ = learner.candidates(getattr(params, section), ROWS).values()
+    for name in SECTIONS:
+        learner = load_learner(name)
+        settings, *_ = learner.candidates(params.settings_of(name), ROWS).values()
         step = learner.checkpoints(settings)[-1]
         fold, final = (
             Job(name, settings, files, files.training_rows, x, 0, [step], False)
@@ -138,27 +133,29 @@ def test_trials_and_repeats_are_recorded_and_follow_the_seed_alone(rng):
 
 @pytest.mark.parametrize("name", SECTIONS)
 def test_every_trial_is_a_valid_setting_of_its_own(name):
-    block = getattr(default_params(QUICK | {f"{SECTIONS[name]}.trials": 40}), SECTIONS[name])
-    start, *_ = learner_of(name).candidates(block, ROWS).values()
-    trials = [trial.model_dump_json() for trial in draw_trials(learner_of(name), start, 0).values()]
+    block = default_params(QUICK | {f"{SECTIONS[name]}.trials": 40}).settings_of(name)
+    start, *_ = load_learner(name).candidates(block, ROWS).values()
+    trials = [
+        trial.model_dump_json() for trial in draw_trials(load_learner(name), start, 0).values()
+    ]
     assert len(set(trials)) == 40
     for trial in trials:
         type(block).model_validate_json(trial)
 
 
 def test_a_table_that_no_tree_shape_is_for_is_refused_by_name():
-    settings = default_params().gbt
+    settings = default_params().settings_of("gbt")
     shapes = {
         name: x.model_copy(update={"from_rows": 10**6}) for name, x in settings.shapes.items()
     }
     with pytest.raises(InputError, match=r"gbt\.shapes"):
-        learner_of("gbt").candidates(settings.model_copy(update={"shapes": shapes}), ROWS)
+        load_learner("gbt").candidates(settings.model_copy(update={"shapes": shapes}), ROWS)
 
 
 @pytest.mark.parametrize(
     ("setting", "rows", "tried"), [(None, 500, [0, 0.2]), (None, 50_000, [0]), (0.1, 500, [0.1])]
 )
 def test_input_dropout_is_a_candidate_only_where_it_is_left_open(setting, rows, tried):
-    block = default_params({"model.input_dropout": setting}).model
-    candidates = learner_of("ndtf").candidates(block, rows).values()
+    block = default_params({"model.input_dropout": setting}).settings_of("ndtf")
+    candidates = load_learner("ndtf").candidates(block, rows).values()
     assert [candidate.input_dropout or 0 for candidate in candidates] == tried

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import tabverdict
+from tabverdict.io.documents import read_yaml, yaml_text
+from tabverdict.project.fingerprint import STAGES
 from tests.projects import make_table, run, workspace
 
 PACKAGE = Path(tabverdict.__file__).parent
@@ -38,6 +40,7 @@ def project(binary_project, tmp_path, monkeypatch):
     """A committed copy of a finished project, run by a copy of the package in ../code."""
     shutil.copytree(binary_project, tmp_path / "project")
     shutil.copytree(PACKAGE, tmp_path / "code" / "tabverdict")
+    shutil.copytree(STAGES, tmp_path / "code" / "stages")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "code"))
     monkeypatch.chdir(tmp_path / "project")
     run("git", "add", "-A", cwd=".")
@@ -179,3 +182,19 @@ def test_the_packages_template_is_no_pipeline_of_a_project_that_holds_it(project
     stages = run("dvc", "stage", "list", "--all", cwd=".").stdout
     assert "train@gbt" in stages
     assert "template" not in stages
+
+
+def test_a_new_model_is_one_module_and_its_settings_and_retrains_no_other():
+    source = (PACKAGE / "models/trees/forest.py").read_text()
+    source = source.replace('"Random forest", "forest"', '"Bagged stumps", "stumps"')
+    Path("../code/tabverdict/models/trees/stumps.py").write_text(source)
+    params = read_yaml(workspace.params)
+    params["roster"]["stumps"] = {"section": "stumps"}
+    params["stumps"] = params["forest"] | {"leaves": 2, "trees": 16}
+    workspace.params.write_text(yaml_text(params))
+
+    ran = stages_run(dvc("repro"))
+    assert {name for name in ran if "@" in name} == {"train@stumps", "calibrate@stumps"}
+    assert not ran & UPSTREAM_OF_NDTF
+    assert json.loads(workspace.metrics.read_bytes())["stumps"]["roc_auc"] > 0.6
+    assert "Bagged stumps" in workspace.page.read_text()

@@ -65,7 +65,8 @@ def built(tmp_path_factory):
     """The working tree as a wheel and as a git repository, and what the wheel requires."""
     folder = tmp_path_factory.mktemp("built")
     source = folder / "source"
-    shutil.copytree(ROOT / "tabverdict", source / "tabverdict")
+    for name in ("tabverdict", "stages"):
+        shutil.copytree(ROOT / name, source / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, source)
     for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Begin"]):

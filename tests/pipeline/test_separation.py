@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from tabverdict.features.store import fold_data, read_matrices
+from tabverdict.features.store import fold_data
 from tabverdict.io.parquet import read_table, write_table
 from tabverdict.models.records import OutOfFold
 from tabverdict.split.plan import Plan
@@ -97,7 +97,7 @@ def test_shuffled_labels_give_chance_with_thousands_of_levels(entity):
     run_stages(last="train", settings={"mlp.epochs": 2, "model.epochs": 2})
 
     # A leak into the training rows' features shows here, and at chance in no held-out score.
-    training = read_matrices(fold_data(workspace.work.features, 0).train)
+    training = fold_data(workspace.work.features, 0).training(scaled=False)
     for feature in training.features.T:
         assert roc_auc_score(training.target, feature) < 0.6
     target = read_table(workspace.work.development)["y"].to_numpy()[

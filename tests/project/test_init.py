@@ -98,7 +98,7 @@ def test_settings_reach_both_files_and_comments_stay():
     options = [f"--set={setting}" for setting in settings]
     assert init("--time", "joined", "--entity", "shop", "--positive", "NO", *options) == 0
     params, schema = read_params(Path("params.yaml")), read_schema(Path("data/schema.yaml"))
-    assert (params.model.n_ensembles, params.split.gap) == (16, "30d")
+    assert (params.settings_of("ndtf").n_ensembles, params.split.gap) == (16, "30d")
     assert (schema.time, schema.entity, schema.target.positive) == ("joined", "shop", "no")
     assert list(schema.features) == ["amount", "member", "plan", "joined", "remark"]
     assert "n_ensembles: 16 # trees" in Path("params.yaml").read_text()

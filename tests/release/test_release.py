@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,15 @@ from sklearn.metrics import average_precision_score, log_loss, root_mean_squared
 import tabverdict
 from tabverdict.errors import InputError
 from tabverdict.io.parquet import read_table
+from tabverdict.project.runner import run_release
 from tabverdict.release import command, freshness
-from tabverdict.release.command import release
-from tabverdict.release.ledger import LEDGER, Ledger
+from tabverdict.release.ledger import Ledger
 from tabverdict.release.scoring import Result
 from tests.projects import run, workspace
 
 FIRST, SECOND = workspace.releases / "1", workspace.releases / "2"
+
+release = partial(run_release, workspace)
 
 
 @pytest.fixture
@@ -70,7 +73,7 @@ def test_asking_again_gives_the_stored_result_and_restores_a_missing_model(
     release(reopen="Not needed")
     assert capsys.readouterr().out.endswith(said)
     assert contents(FIRST) == before
-    assert len(Ledger.read().openings) == 1
+    assert len(Ledger.read(workspace).openings) == 1
 
 
 def test_the_ledger_is_in_git_before_scoring_and_a_crash_counts_once(enter, monkeypatch):
@@ -78,8 +81,8 @@ def test_the_ledger_is_in_git_before_scoring_and_a_crash_counts_once(enter, monk
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(command, "score_test_rows", fail)
         release()
-    assert list(workspace.releases.iterdir()) == [LEDGER]
-    (entry,) = json.loads(run("git", "show", f":{LEDGER}", cwd=".").stdout)["openings"]
+    assert list(workspace.releases.iterdir()) == [workspace.ledger]
+    (entry,) = json.loads(run("git", "show", f":{workspace.ledger}", cwd=".").stdout)["openings"]
     release()
     result = Result.load(FIRST / "result.json")
     assert (result.openings, result.opening.model_dump()) == (1, entry)
@@ -98,7 +101,7 @@ def test_other_models_need_a_reason_and_get_a_new_folder(enter):
         release()
     with pytest.raises(InputError, match="needs a reason"):
         release(reopen=" ")
-    assert len(Ledger.read().openings) == 1
+    assert len(Ledger.read(workspace).openings) == 1
 
     release(reopen="Fewer <b>alerts</b>")
     page = (SECOND / "release.html").read_text(encoding="utf-8")
@@ -152,4 +155,4 @@ def test_rows_that_cannot_be_scored_use_up_no_opening(enter, monkeypatch):
     monkeypatch.setattr("tabverdict.verdict.scoring.outcome_values", lacking)
     with pytest.raises(InputError, match="a value is missing"):
         release()
-    assert not LEDGER.exists()
+    assert not workspace.ledger.exists()

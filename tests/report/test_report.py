@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
-from tabverdict.stages import evaluate
 
 import tabverdict
 from tabverdict.audit.findings import Audit, Finding
@@ -23,6 +22,7 @@ from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Evaluation
 from tests.projects import make_table, run, start_project, workspace
+from tests.stages import run_script
 
 PROJECTS = ["binary_project", "multiclass_project", "regression_project", "committee_project"]
 MARKUP = "<img src=x> | [a](b) `@c`"
@@ -214,11 +214,11 @@ def test_measured_times_change_the_figures_only_through_a_budget(
     for name, cost in profile["costs"].items():
         cost["latency_us"] = 50 if name == "ndtf" else 5000
     workspace.work.profile.write_text(json.dumps(profile))
-    evaluate.run(params)
+    run_script("evaluate", params)
     assert workspace.metrics.read_bytes() == before
 
     budget = params.verdict.model_copy(update={"max_latency_us": 100})
-    evaluate.run(params.model_copy(update={"verdict": budget}))
+    run_script("evaluate", params.model_copy(update={"verdict": budget}))
     shipped = workspace.model_file("champion").read_bytes()
     assert shipped == workspace.model_file("ndtf").read_bytes()
     assert "slower than the budget of 100 µs" in report_of(tmp_path / "project").page()

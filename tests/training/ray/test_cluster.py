@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from tabverdict.cli import main
 from tabverdict.errors import InputError
-from tabverdict.features.store import FINAL, fold_data, read_labels
+from tabverdict.features.store import FINAL, fold_data
 from tabverdict.models.learner import Job
 from tabverdict.models.networks import mlp, ndtf
 from tabverdict.models.trees import gbt
@@ -21,7 +21,7 @@ from tabverdict.training.engine import ComputeSettings, Engine
 from tabverdict.training.ray.cluster import connect
 from tabverdict.training.ray.remote_call import remote_call
 from tabverdict.training.ray.tasks import run_tasks
-from tabverdict.training.ray.worker_group import run_team
+from tabverdict.training.ray.worker_group import run_on_group
 from tests.projects import run, workspace
 from tests.toy_models import make_frame, write_model
 from tests.training.ray import work
@@ -41,7 +41,7 @@ def engine(workers=2, shard_from_rows=1):
 
 def job_for(project, learner, section, fold=0, steps=(3,), **changes):
     files = fold_data(project / workspace.work.features, fold)
-    block = getattr(read_params(project / workspace.params), section).model_copy(update=changes)
+    block = learner.settings(**getattr(read_params(project / workspace.params), section) | changes)
     settings = next(iter(learner.candidates(block, files.training_rows).values()))
     rows = files.training_rows
     return Job("test", settings, files, rows, fold == FINAL, 0, list(steps), may_stop_early=False)
@@ -49,7 +49,7 @@ def job_for(project, learner, section, fold=0, steps=(3,), **changes):
 
 def loss(job, scores):
     task = job.fold.layout.task
-    return task.row_losses(task.predictions(scores), read_labels(job.fold.validation)[0]).mean()
+    return task.row_losses(task.predictions(scores)(job.fold.validation)[0]).mean()
 
 
 def train_gbt(project, **compute):
@@ -89,7 +89,7 @@ def test_a_task_whose_worker_is_killed_runs_again_to_the_same_result(binary_proj
     np.testing.assert_array_equal(fit.scores[3], gbt.LEARNER.fit(job).scores[3])
 
 
-def test_a_team_boosts_the_trees_that_one_machine_would(regression_project):
+def test_a_worker_group_boosts_the_trees_that_one_machine_would(regression_project):
     """The table is in order of time, so each worker has a period of its own."""
     job = job_for(regression_project, gbt.LEARNER, "gbt", steps=(1, 30), bagging=1)
     (fit,) = engine().fit_all(gbt.LEARNER, [job])
@@ -99,11 +99,11 @@ def test_a_team_boosts_the_trees_that_one_machine_would(regression_project):
     assert loss(job, fit.scores[30]) < 0.7 * loss(job, fit.scores[1])
 
 
-def test_a_team_trains_the_network_that_one_machine_would(multiclass_project, tmp_path):
+def test_a_worker_group_trains_the_network_that_one_machine_would(multiclass_project, tmp_path):
     """With one batch an epoch and nothing drawn at random, only rounding may differ."""
     project = shutil.copytree(multiclass_project, tmp_path / "project")
     # Equal shares, from row groups that do not divide evenly.
-    training = fold_data(project / workspace.work.features, 0).train
+    training = fold_data(project / workspace.work.features, 0).training_file
     pq.write_table(pq.read_table(training)[:400], training, row_group_size=150)
     plain = {"batch_size": 10**6, "category_dropout": 0, "class_weight": "balanced"}
     perceptron = partial(job_for, project, mlp.LEARNER, "mlp")
@@ -115,18 +115,18 @@ def test_a_team_trains_the_network_that_one_machine_would(multiclass_project, tm
     ]
     final = [(mlp.LEARNER, perceptron(FINAL, norm="batch")), (ndtf.LEARNER, trees(FINAL))]
     shared = remote_call(partial(work.fit_each, exact + final), [])
-    (node, first), (other_node, second) = run_team(shared, "torch", 2, threads=1, gpu=False)
+    (node, first), (other_node, second) = run_on_group(shared, "torch", 2, threads=1, gpu=False)
     assert node != other_node
 
     for (learner, job), one, other in zip(exact, first, second, strict=False):
-        scores = np.concatenate([one.scores[3], other.scores[3]])
+        np.testing.assert_array_equal(scores := one.scores[3], other.scores[3])
         assert np.abs(scores - learner.fit(job).scores[3]).mean() < 1e-3 * scores.std(axis=0).min()
     for one, other in zip(first[len(exact) :], second[len(exact) :], strict=True):
         np.testing.assert_equal(one.states[3].weights, other.states[3].weights)
         np.testing.assert_equal(one.states[3].objective.centre, other.states[3].objective.centre)
 
 
-def test_a_team_that_loses_a_worker_fails_in_short_and_frees_the_cluster(binary_project):
+def test_a_group_that_loses_a_worker_fails_in_short_and_frees_the_cluster(binary_project):
     learner = work.KilledWhileBoosting()
     job = job_for(binary_project, learner, "gbt", FINAL, steps=(30,))
     with pytest.raises(InputError, match=r"^A Ray worker or its node was lost"):

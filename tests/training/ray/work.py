@@ -12,10 +12,10 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def fit_each(fits, team):
+def fit_each(fits, rank, options):
     import ray
 
-    done = [learner.fit(replace(job, team=team)) for learner, job in fits]
+    done = [learner.fit(replace(job, shard=rank, shards=2)) for learner, job in fits]
     return ray.get_runtime_context().get_node_id(), done
 
 
@@ -55,6 +55,6 @@ class KilledWhileBoosting(Gbt):
         def doomed(booster):
             return die() if booster.current_iteration() == 4 else update(booster)
 
-        if job.team.rank == 1:
+        if job.shard == 1:
             lightgbm.Booster.update = doomed
         return super().fit(job)
