@@ -1,13 +1,12 @@
 """Check the settings, and write one hash file for each stage."""
 
-from tabverdict.verdict.rows import judging_metric
-
 from tabverdict.errors import InputError
 from tabverdict.io.files import write_text
 from tabverdict.io.workspace import Workspace
 from tabverdict.project.fingerprint import STAGES, code_hash, hash_name
 from tabverdict.project.params import Params
 from tabverdict.table.schema import read_schema
+from tabverdict.verdict.scoring import judging_metric
 
 
 def run(workspace: Workspace, params: Params) -> None:
