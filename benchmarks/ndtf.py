@@ -48,14 +48,15 @@ def time_network(
     network: torch.nn.Module,
     forward: Callable[[torch.Tensor], tuple[torch.Tensor, Any]],
     predict: Callable[[torch.Tensor], object],
-    update: Callable[[], object],
+    optimiser: torch.optim.Optimizer,
 ) -> dict[str, float]:
     def step() -> None:
         x = torch.randn(TRAINING_ROWS, INPUTS)
         scores, penalty = forward(x)
         label = (x[:, :1] * x[:, 1:2] > 0).float()
         (binary_cross_entropy_with_logits(scores, label) + penalty).backward()
-        update()
+        optimiser.step()
+        optimiser.zero_grad()
 
     step_ms = median_ms(step)
     network.eval()
@@ -69,13 +70,13 @@ def time_ours(max_depth: int) -> tuple[dict[str, list[float]], dict[str, float]]
     from tabverdict.io.documents import read_yaml
     from tabverdict.models.networks.ndtf import NdtfSettings
     from tabverdict.models.networks.neural_trees.forest import NeuralForest
-    from tabverdict.models.networks.optimiser import AdamW, Group
+    from tabverdict.models.networks.optimiser import AdamW
 
     defaults = read_yaml(Path("tabverdict/project/template/params.yaml"))["model"]
     # DeepTab's max_depth is exclusive.
     changes = {"max_depth": max_depth - 1, "interaction_width": None, "routing": "hard"}
     forest = NeuralForest(NdtfSettings(**defaults | PUBLISHED | changes), INPUTS, 1)
-    optimiser = AdamW([Group(list(forest.parameters()), 1.0, 0.0)])
+    optimiser = AdamW([{"params": forest.parameters(), "weight_decay": 0}], RATE)
     trees = forest.trees
     widest_first = trees.widths.argsort(descending=True)
     shapes = {
@@ -83,7 +84,7 @@ def time_ours(max_depth: int) -> tuple[dict[str, list[float]], dict[str, float]]
         "depths": trees.depths[widest_first].tolist(),
         "temperatures": trees.temperatures[widest_first].tolist(),
     }
-    return shapes, time_network(forest, forest, forest, lambda: optimiser.step(RATE))
+    return shapes, time_network(forest, forest, forest, optimiser)
 
 
 def time_deeptab(shapes: dict[str, list[float]]) -> dict[str, float]:
@@ -94,15 +95,11 @@ def time_deeptab(shapes: dict[str, list[float]]) -> dict[str, float]:
     network = NDTF(columns, 1, NDTFConfig(**PUBLISHED), **shapes)
     optimiser = torch.optim.Adam(network.parameters(), RATE)
 
-    def update() -> None:
-        optimiser.step()
-        optimiser.zero_grad()
-
     return time_network(
         network,
         lambda x: network.penalty_forward([x], [], []),
         lambda x: network([x], [], []),
-        update,
+        optimiser,
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from tabverdict.errors import InputError
 from tabverdict.io.files import write_json
 from tabverdict.io.parquet import write_table
+from tabverdict.io.workspace import Workspace
 from tabverdict.project.params import Params
 from tabverdict.table.schema import read_schema
 from tabverdict.table.validation import machine_memory, validate

@@ -1,11 +1,9 @@
 """Everything that is looked up by exact value: native categories, encodings, codes, crosses."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
 from tabverdict.arrays import Array
-from tabverdict.features.blocks import Block, CodeBlock, derived, side_by_side
+from tabverdict.features.blocks import Block, CodeBlock, Preprocessing, derived, side_by_side
 from tabverdict.features.key_search import search_keys
 from tabverdict.features.keys import (
     Key,
@@ -16,12 +14,12 @@ from tabverdict.features.keys import (
     pair_levels,
     read_tables,
 )
-from tabverdict.features.layout import Code, Feature
+from tabverdict.features.layout import UNKNOWN, Code, Feature
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.target_encoding import TargetEncoder
 from tabverdict.features.training_rows import TrainingRows
-from tabverdict.graph import Graph, ints
-from tabverdict.runtime.feeds import CATEGORIES, NUMBERS, input_layout
+from tabverdict.graph import Graph
+from tabverdict.runtime.feeds import CATEGORIES
 
 MOST_NATIVE_LEVELS = 255
 """Past this, LightGBM's own category splits learn noise, and trees rely on the encodings."""
@@ -31,33 +29,26 @@ MOST_PAIR_LEVELS = 200_000
 HASH_FACTOR, HASH_MODULUS = 48_271, 2**31 - 1
 
 
-@dataclass
-class Lookups:
-    blocks: list[Block] = field(default_factory=list)
-    codes: list[CodeBlock] = field(default_factory=list)
-    unknown: str | None = None
-
-
-def add_lookups(graph: Graph, training: TrainingRows, settings: FeatureSettings) -> Lookups:
+def add_features(fitting: Preprocessing) -> None:
+    graph, training, settings = fitting.graph, fitting.training, fitting.settings
     found = search_keys(training, settings.pairs)
     categories = training.of_type("category")
     numbers = [name for name in dict.fromkeys(sum(found, ())) if name not in categories]
     singles = {name: column_key(training, name, MOST_LEVELS) for name in categories + numbers}
     if not singles:
-        return Lookups()
-    keys, lookups, levels = list(singles.values()), Lookups(), []
+        return
+    keys, levels = list(singles.values()), []
     category_keys = keys[: len(categories)]
 
     if categories:
         keep_case = [training.columns[name].keep_case for name in categories]
         levels.append(category_levels(graph, CATEGORIES, category_keys, keep_case))
-        lookups.unknown = graph.op("Equal", levels[0], np.int64(0))
-        lookups.blocks += _native(graph, levels[0], category_keys, settings)
-        lookups.codes += _codes(graph, levels[0], category_keys, training, settings)
-        lookups.codes += _crosses(graph, levels[0], categories, training, settings)
+        graph.output(UNKNOWN, graph.op("Equal", levels[0], np.int64(0)), bool, len(categories))
+        fitting.blocks += _native(graph, levels[0], category_keys, settings)
+        fitting.code_blocks += _codes(graph, levels[0], category_keys, training, settings)
+        fitting.code_blocks += _crosses(graph, levels[0], categories, training, settings)
     if numbers:
-        positions = map(input_layout(training.columns)[NUMBERS].index, numbers)
-        cells = graph.op("Gather", NUMBERS, ints(*positions), axis=1)
+        cells = fitting.numbers_of(*numbers)
         levels.append(number_levels(graph, cells, keys[len(categories) :]))
     halves = [names for names in found if len(names) == 2]
     if pairs := [pair_key(singles[a], singles[b], MOST_PAIR_LEVELS) for a, b in halves]:
@@ -70,8 +61,7 @@ def add_lookups(graph: Graph, training: TrainingRows, settings: FeatureSettings)
         if key.sources in found or (i < len(categories) and key.size > ENCODED_FROM_LEVELS)
     }
     if encoded:
-        lookups.blocks.append(_encodings(graph, side_by_side(graph, levels), encoded, training))
-    return lookups
+        fitting.blocks.append(_encodings(graph, side_by_side(graph, levels), encoded, training))
 
 
 def _frequent_levels(key: Key, min_count: int) -> int:

@@ -34,7 +34,7 @@ def write_fold(
     columns = {name: schema.columns[name] for name in cleared}
     training = TrainingRows(development, plan, fold.train, schema, columns, seed)
     fitted = fit_preprocessing(training, settings)
-    features, graph = fitted.features, fitted.graph.SerializeToString()
+    features, graph = fitted.features, fitted.graph.build().SerializeToString()
     scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
     outputs = [FEATURES, CODES] if fitted.code_blocks else [FEATURES]
     weight_column, mean_weight = schema.column_with("weight"), training.mean_weight

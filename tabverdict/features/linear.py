@@ -1,52 +1,68 @@
-"""Ridge and logistic regression on a dense or sparse matrix."""
+"""A linear model's score on many weak columns, which trees cannot add up for themselves."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from tabverdict.arrays import Floats
+from tabverdict.arrays import Floats, Ints, sample
+from tabverdict.features.training_rows import TrainingRows
 from tabverdict.task import Task
 
+FITTED_ROWS = 50_000
 ITERATIONS = 40
-MEMORY = 6
+
+# Later iterations change no score that matters. Fits run in threads, where a filter for one
+# block would not be safe.
+warnings.filterwarnings("ignore", category=ConvergenceWarning)
 
 
 def fit_linear(
-    matrix: Any, task: Task, target: Floats, weights: Floats, penalty: float
+    matrix: Any, task: Task, target: Floats, weight: Floats, penalty: float
 ) -> tuple[Floats, Floats]:
-    """Fit once for each column of `weights` [rows, fits], in one pass over `matrix` a step.
+    """Ridge or logistic regression: slopes [columns, width] and intercepts [width]."""
+    slopes = np.zeros((matrix.shape[1], task.width))
+    intercepts = task.scores(task.base_prediction(target))
+    if len(np.unique(target[weight > 0])) < 2:
+        return slopes, intercepts
+    if not task.classes:
+        # The matrix may be float32, in which a large offset would drown the target's variation.
+        ridge = Ridge(penalty, solver="lsqr", max_iter=ITERATIONS)
+        ridge.fit(matrix, target - intercepts, weight)
+        return slopes + ridge.coef_[:, None], intercepts + ridge.intercept_
+    model = LogisticRegression(C=1 / penalty, max_iter=ITERATIONS).fit(matrix, target, weight)
+    # A class that these rows lack keeps a score far below the others'. Of two, the first is zero.
+    intercepts[model.classes_.astype(int) % task.width] = 0
+    fitted = model.classes_[-len(model.coef_) :].astype(int) % task.width
+    slopes[:, fitted], intercepts[fitted] = model.coef_.T, model.intercept_
+    return slopes, intercepts
 
-    Returns slopes [columns, fits, width] and intercepts [fits, width].
+
+def fitted_rows(training: TrainingRows) -> Ints:
+    return sample(len(training), FITTED_ROWS, training.seed)
+
+
+def linear_scores(
+    training: TrainingRows, matrix: Any, matrix_of: Callable[[Ints], Any], penalty: float
+) -> tuple[Floats, Floats]:
+    """Slopes [columns, width], and the training rows' out-of-fold scores [rows, width].
+
+    `matrix` holds the rows of `fitted_rows`, and `matrix_of` makes it for any others.
     """
-    from scipy.optimize import minimize
+    rows = fitted_rows(training)
+    target, weight = training.target[rows], training.weight[rows]
 
-    rows, columns = matrix.shape
-    shape = (columns + 1, weights.shape[1], task.width)
-    centre, spread = task.scores(task.base_prediction(target)), 1.0
-    if task.kind == "regression":
-        spread = float(target.std()) or 1.0
-        target = (target - centre) / spread
-    start = 0.0 if task.kind == "regression" else centre
-    truth = task.indicators(target)[:, None, :]
-    # Keeps the intercept's curvature near that of a slope.
-    intercept_scale = 1 / np.sqrt(columns)
-    halve = 0.5 if task.kind == "regression" else 1.0
+    def slopes(among: Ints) -> Floats:
+        return fit_linear(matrix[among], training.task, target[among], weight[among], penalty)[0]
 
-    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        slopes, intercepts = np.split(flat.reshape(columns + 1, -1), [columns])
-        scores = matrix @ slopes.astype(matrix.dtype) + intercepts * intercept_scale
-        predictions = task.predictions(scores.reshape(rows, *shape[1:]) + start)
-        loss = sum(
-            halve * weight @ task.row_losses(predictions[:, fit], target)
-            for fit, weight in enumerate(weights.T)
-        )
-        errors = ((predictions - truth) * weights[..., None]).reshape(rows, -1)
-        for_slopes = matrix.T @ errors.astype(matrix.dtype) + penalty * slopes
-        gradient = np.vstack([for_slopes, errors.sum(axis=0) * intercept_scale])
-        return float(loss + penalty / 2 * np.sum(slopes**2)), gradient.ravel()
-
-    options = {"maxiter": ITERATIONS, "maxcor": MEMORY, "ftol": 1e-4}
-    flat = np.zeros(np.prod(shape))
-    found = minimize(loss_and_gradient, flat, jac=True, method="L-BFGS-B", options=options)
-    solution = found.x.reshape(shape) * spread
-    return solution[:-1], solution[-1] * intercept_scale + centre
+    out_of_fold = np.zeros((len(training), training.task.width), np.float32)
+    for fold in training.inner:
+        if len(among := np.flatnonzero(np.isin(rows, fold.train))):
+            fitted = slopes(among)
+            for batch in np.array_split(fold.validation, len(fold.validation) // FITTED_ROWS + 1):
+                inputs = matrix[batch] if len(rows) == len(training) else matrix_of(batch)
+                out_of_fold[batch] = inputs @ fitted
+    return slopes(np.arange(len(rows))), out_of_fold

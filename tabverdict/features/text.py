@@ -6,15 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
 from tabverdict.arrays import Floats, Ints, sample
-from tabverdict.features.blocks import Block, derived
+from tabverdict.features.blocks import Block, Preprocessing, derived
 from tabverdict.features.keys import spellings
-from tabverdict.features.linear_scores import fitted_rows, linear_scores
-from tabverdict.features.settings import FeatureSettings
-from tabverdict.features.training_rows import TrainingRows
+from tabverdict.features.linear import fitted_rows, linear_scores
 from tabverdict.graph import Graph, ints
-from tabverdict.runtime.feeds import MAX_TEXT_LENGTH
+from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, TEXTS
 
 WORD_CHARACTERS = r"\p{L}\p{N}"
 # Tokenizer gives a batch without any word no columns, which later nodes refuse.
@@ -103,20 +102,25 @@ class Terms:
         return graph.op("Concat", word, pair, axis=1)
 
 
-def add_text(
-    graph: Graph, training: TrainingRows, name: str, text: str, settings: FeatureSettings
-) -> list[Block]:
+def add_features(fitting: Preprocessing) -> None:
+    for position, name in enumerate(fitting.training.of_type("text")):
+        text = fitting.graph.op("Gather", TEXTS, np.int64(position), axis=1)
+        fitting.blocks += _blocks(fitting, name, text)
+
+
+def _blocks(fitting: Preprocessing, name: str, text: str) -> list[Block]:
+    graph, training, settings = fitting.graph, fitting.training, fitting.settings
     texts = training.column(name)
     words = Words.of(texts.take(fitted_rows(training)))
     terms = Terms.learn(words, training.columns[name].encoding.max_tokens or settings.text_tokens)
     counts = terms.occurrences(words)
     documents = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log((1 + words.rows) / (1 + documents)).astype(np.float32) + 1
-    rarity[0] = 0
+    idf = np.log((1 + words.rows) / (1 + documents)).astype(np.float32) + 1
+    idf[0] = 0
 
     def weighed(counts: sparse.csr_array) -> sparse.csr_array:
-        length = np.sqrt(1 + counts @ rarity**2)
-        return sparse.diags_array(1 / length) @ counts @ sparse.diags_array(rarity)
+        length = np.sqrt(1 + counts @ idf**2)
+        return sparse.diags_array(1 / length) @ counts @ sparse.diags_array(idf)
 
     def matrix_of(rows: Ints) -> sparse.csr_array:
         return weighed(terms.occurrences(Words.of(texts.take(rows))))
@@ -126,7 +130,7 @@ def add_text(
     components = _components(matrix, settings.text_components, training.seed)
 
     # Whole numbers add up exactly in any order, so padding cannot move a score across a split.
-    table = np.column_stack([slopes, components, rarity]) * rarity[:, None]
+    table = np.column_stack([slopes, components, idf]) * idf[:, None]
     unit = np.maximum(np.abs(table).max(axis=0), 1e-30) / 2**12
     gathered = graph.op(
         "Gather", np.round(table / unit).astype(np.float32), terms.add_to(graph, text)
@@ -159,9 +163,8 @@ def _pairs(text: Words, word: Ints, words: int) -> Ints:
 
 
 def _components(matrix: sparse.csr_array, count: int, seed: int) -> Floats:
-    """The leading right singular vectors [terms, count], by randomised subspace iteration."""
+    """The leading right singular vectors [terms, at most count]."""
+    if not count:
+        return np.zeros((matrix.shape[1], 0))
     matrix = matrix[sample(matrix.shape[0], SVD_ROWS, seed)]
-    basis = np.random.default_rng(seed).standard_normal((matrix.shape[1], count + 8), np.float32)
-    for _ in range(3):
-        basis = matrix.T @ np.linalg.qr(matrix @ basis)[0]
-    return np.linalg.svd(basis, full_matrices=False)[0][:, :count]
+    return randomized_svd(matrix, count, n_iter=2, random_state=seed)[2].T

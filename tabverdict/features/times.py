@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from tabverdict.arrays import Floats
-from tabverdict.features.blocks import Block, side_by_side
+from tabverdict.features.blocks import Block, Preprocessing, side_by_side
 from tabverdict.features.layout import Feature
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import Graph, ints
@@ -16,34 +16,21 @@ YEAR = 365.25 * DAY
 # Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
 CYCLE_DAYS = 28 * 365 + 7
 ZONE_YEARS_AHEAD = 30
-PRESENT_SHARE = 0.1
 
 
-def cap_recent_times(graph: Graph, training: TrainingRows, numbers: str, names: list[str]) -> str:
-    """Make the latest training times, and all later ones, one value.
-
-    Every future row lies past the last split on time. Uncapped, all of them would inherit the
-    luck of the last few days.
-    """
-    if training.schema.time not in names:
-        return numbers
-    present = np.nanquantile(training.numbers(training.schema.time), 1 - PRESENT_SHARE)
-    caps = np.where(np.array(names) == training.schema.time, present, np.inf)
-    return graph.op("Where", graph.op("Greater", numbers, caps), caps, numbers)
-
-
-def add_calendar(graph: Graph, training: TrainingRows, inputs: dict[str, str]) -> list[Block]:
-    """`inputs` holds each time column's value in the graph, of shape [rows, 1]."""
+def add_features(fitting: Preprocessing) -> None:
+    graph, training = fitting.graph, fitting.training
     # Parts of a time could move a score against its declared direction.
-    names = [name for name in inputs if training.columns[name].monotone is None]
-    blocks = [block for name in names for block in _parts(graph, training, name, inputs[name])]
-    anchor = training.schema.time if training.schema.time in names else next(iter(names), "")
+    names = [name for name in training.of_type("time") if training.columns[name].monotone is None]
+    inputs = {name: fitting.numbers_of(name) for name in names}
     for name in names:
-        if name != anchor:
-            span = graph.op("Sub", inputs[anchor], inputs[name])
-            feature = Feature(sources=[anchor, name], kind="number")
-            blocks.append(Block("spans between times", span, [feature]))
-    return blocks
+        fitting.blocks += _parts(graph, training, name, inputs[name])
+    origin = training.schema.time if training.schema.time in names else next(iter(names), "")
+    for name in names:
+        if name != origin:
+            span = graph.op("Sub", inputs[origin], inputs[name])
+            feature = Feature(sources=[origin, name], kind="number")
+            fitting.blocks.append(Block("spans between times", span, [feature]))
 
 
 def _parts(graph: Graph, training: TrainingRows, name: str, seconds: str) -> list[Block]:

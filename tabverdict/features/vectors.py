@@ -3,15 +3,19 @@
 import numpy as np
 
 from tabverdict.arrays import Floats, Ints
-from tabverdict.features.blocks import Block, derived
-from tabverdict.features.linear_scores import fitted_rows, linear_scores
-from tabverdict.features.training_rows import TrainingRows
-from tabverdict.graph import Graph
+from tabverdict.features.blocks import Block, Preprocessing, derived
+from tabverdict.features.linear import fitted_rows, linear_scores
 
 PENALTY = 1.0
 
 
-def add_vector_score(graph: Graph, training: TrainingRows, name: str, elements: str) -> Block:
+def add_features(fitting: Preprocessing) -> None:
+    for name in fitting.training.of_type("vector"):
+        fitting.blocks.append(_score(fitting, name))
+
+
+def _score(fitting: Preprocessing, name: str) -> Block:
+    graph, training, elements = fitting.graph, fitting.training, fitting.numbers_of(name)
     vectors = training.column(name).flatten().to_numpy().reshape(len(training), -1)
     known = np.nan_to_num(vectors[fitted_rows(training)])
     centre = known.mean(axis=0)

@@ -29,10 +29,8 @@ def linear_scores(fold: FoldData) -> Floats:
     rows = fold.training(scaled=True, rows=slice(None, None, stride))
     matrix = design(rows)
     centre = matrix.mean(axis=0)
-    slopes, intercepts = fit_linear(
-        matrix - centre, layout.task, rows.target, rows.weight[:, None], PENALTY
-    )
-    return (design(fold.validation(scaled=True)) - centre) @ slopes[:, 0] + intercepts[0]
+    slopes, intercepts = fit_linear(matrix - centre, layout.task, rows.target, rows.weight, PENALTY)
+    return (design(fold.validation(scaled=True)) - centre) @ slopes + intercepts
 
 
 def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:

@@ -1,28 +1,42 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabverdict.features.linear import fit_linear
 from tabverdict.task import make_task
 
-TASKS = [make_task("binary", (0, 1)), make_task("multiclass", (0, 1, 2)), make_task("regression")]
+ROWS = 4000
 
 
-@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.kind)
-def test_each_weighted_fit_agrees_with_scikit_learn(task):
-    rng, penalty = np.random.default_rng(0), 20.0
-    matrix = rng.normal(size=(600, 4))
-    signal = matrix @ [1, -1, 0.5, 0] + rng.normal(size=600)
-    targets = {"binary": signal > 1, "multiclass": np.digitize(signal, [0, 1])}
-    target = targets.get(task.kind, 50 + signal).astype(float)
-    weights = np.column_stack([rng.random(600) * 2, np.arange(600) < 300])
-    slopes, intercepts = fit_linear(matrix, task, target, weights, penalty)
+def fitted(task, matrix, target):
+    slopes, intercepts = fit_linear(matrix, task, target.astype(float), np.ones(ROWS), 1.0)
+    return task.predictions(matrix @ slopes + intercepts)
 
-    for fit, weight in enumerate(weights.T):
-        ours = task.predictions(matrix @ slopes[:, fit] + intercepts[fit])
-        if task.kind == "regression":
-            theirs = Ridge(penalty).fit(matrix, target, weight).predict(matrix)[:, None]
-        else:
-            model = LogisticRegression(C=1 / penalty).fit(matrix, target, weight)
-            theirs = model.predict_proba(matrix)[:, -task.width :]
-        np.testing.assert_allclose(ours, theirs, atol=0.03)
+
+@pytest.fixture
+def x():
+    return np.random.default_rng(0).normal(size=(ROWS, 2)).astype(np.float32)
+
+
+def test_a_large_offset_costs_no_accuracy(x):
+    target = 1e9 + 2.0 * x[:, 0].astype(float)
+    np.testing.assert_allclose(
+        fitted(make_task("regression"), x, target)[:, 0], target, rtol=0, atol=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high"), [("binary", 0, 1), ("multiclass", 0, 2), ("multiclass", 3, 1)]
+)
+def test_each_class_gets_its_own_chance_and_an_absent_one_none(x, kind, low, high):
+    task = make_task(kind, range(2 if kind == "binary" else 4))
+    is_high = 2 * x[:, 0] + np.random.default_rng(1).logistic(size=ROWS) > 1
+    chances = fitted(task, x, np.where(is_high, high, low))
+    np.testing.assert_allclose(
+        chances[:, high % task.width], 1 / (1 + np.exp(1 - 2 * x[:, 0])), atol=0.04
+    )
+    if kind == "multiclass":
+        assert np.delete(chances, [low, high], axis=1).max() < 1e-4
+
+
+def test_rows_of_one_class_give_that_class(x):
+    assert fitted(make_task("binary", (0, 1)), x, np.ones(ROWS)).min() > 0.999

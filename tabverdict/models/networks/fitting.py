@@ -40,6 +40,8 @@ class State:
 
 
 def choose_device(requested: str) -> str:
+    # The first optimiser loads much of torch, which workers then inherit.
+    torch.optim.AdamW([torch.zeros(1)])
     if requested == "cuda" and not torch.cuda.is_available():
         raise InputError("params.yaml: device is cuda, but torch finds no GPU. Set it to auto.")
     return "cuda" if requested != "cpu" and torch.cuda.is_available() else "cpu"

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import Layout
-from tabverdict.models.networks.dropout import Dropout
 from tabverdict.models.networks.learner import NetworkSettings
 
 MOST_SEGMENTS = 512
@@ -68,7 +67,7 @@ class Inputs(nn.Module):
         embedded = sum(code.embedding or 0 for code in layout.codes)
         self.width = numbers + len(segments) + len(hot) + embedded
         self.scale = nn.Parameter(torch.ones(self.width))
-        self.dropout = Dropout(settings.input_dropout or 0)
+        self.dropout = nn.Dropout(settings.input_dropout or 0)
 
     def forward(self, dense: Tensor, codes: Tensor) -> Tensor:
         parts = [dense]

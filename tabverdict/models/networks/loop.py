@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, distributed
+from torch.optim.lr_scheduler import LambdaLR
 
 from tabverdict.arrays import Floats
 from tabverdict.models.learner import Job
@@ -37,12 +38,14 @@ def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) 
     # Batches are of near-equal size, since batch norm cannot take a leftover of one row.
     # Data-parallel workers each take an equal part of every batch.
     batches = max(min(batches, job.fold.training_rows // job.shards // FEWEST_ROWS), 1)
-    optimiser = AdamW(network.groups(settings.weight_decay))
+    rate, steps = settings.learning_rate, settings.epochs * batches
+    optimiser = AdamW(network.parameter_groups(rate, settings.weight_decay), rate)
+    schedule = LambdaLR(optimiser, lambda step: _warm_up_and_cosine((step + 0.5) / steps))
     smoothed = SmoothedWeights(network, settings.smoothing)
     for epoch in range(settings.epochs):
         network.train()
         order = torch.randperm(len(rows.target)).to(rows.target.device)
-        for number, batch in enumerate(order.tensor_split(batches)):
+        for batch in order.tensor_split(batches):
             dense, codes = rows.dense.index_select(0, batch), rows.codes.index_select(0, batch)
             outputs, penalty = network(dense, codes.long())
             loss = (objective.losses(outputs, rows.target[batch]) * rows.weight[batch]).mean()
@@ -50,8 +53,9 @@ def train(network: Network, objective: Objective, rows: Tensors, job: Job[Any]) 
             if job.shards > 1:
                 _all_reduce(p.grad for p in network.parameters() if p.grad is not None)
             smoothed.update()
-            done = (epoch + (number + 0.5) / batches) / settings.epochs
-            optimiser.step(settings.learning_rate * _schedule(done))
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
         if job.shards > 1:  # Batch norm's running mean and variance come from each worker's rows.
             _all_reduce(x for name, x in network.named_buffers() if ".running_" in name)
         network.eval()
@@ -86,5 +90,5 @@ def _all_reduce(tensors: Iterable[Tensor]) -> None:
             tensor.copy_(piece.view(tensor.shape))
 
 
-def _schedule(done: float) -> float:
+def _warm_up_and_cosine(done: float) -> float:
     return min(done / WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2

@@ -1,9 +1,10 @@
 """The shared input layer in front of a model's own body."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from tabverdict.models.networks.inputs import Inputs
-from tabverdict.models.networks.optimiser import Group
 
 SCALE_RATE, EMBEDDING_RATE, SPARSE_EMBEDDING_RATE = 4.0, 0.2, 2.0
 """Multiples of the learning rate.
@@ -27,16 +28,20 @@ class Network(nn.Module):
     def forward(self, dense: Tensor, codes: Tensor) -> tuple[Tensor, Tensor | None]:
         return self.body(self.inputs(dense, codes))
 
-    def groups(self, weight_decay: float) -> list[Group]:
+    def parameter_groups(self, rate: float, decay: float) -> list[dict[str, Any]]:
         named = list(self.body.named_parameters())
-        decayed = [p for name, p in named if p.ndim > 1 and not name.endswith("bias")]
-        free = [p for name, p in named if p.ndim <= 1 or name.endswith("bias")]
+        matrices = [p for name, p in named if p.ndim > 1 and not name.endswith("bias")]
+        biases = [p for name, p in named if p.ndim <= 1 or name.endswith("bias")]
         tables = [table for table in self.inputs.modules() if isinstance(table, nn.Embedding)]
         groups = [
-            Group([self.inputs.scale], SCALE_RATE, weight_decay),
-            Group([t.weight for t in tables if not t.sparse], EMBEDDING_RATE, weight_decay),
-            Group([t.weight for t in tables if t.sparse], SPARSE_EMBEDDING_RATE, weight_decay),
-            Group(decayed, 1.0, weight_decay),
-            Group(free, 1.0, 0.0),
+            ([self.inputs.scale], SCALE_RATE, decay),
+            ([table.weight for table in tables if not table.sparse], EMBEDDING_RATE, decay),
+            ([table.weight for table in tables if table.sparse], SPARSE_EMBEDDING_RATE, decay),
+            (matrices, 1.0, decay),
+            (biases, 1.0, 0.0),
         ]
-        return [group for group in groups if group.parameters]
+        return [
+            {"params": parameters, "lr": rate * multiple, "weight_decay": weight_decay}
+            for parameters, multiple, weight_decay in groups
+            if parameters
+        ]

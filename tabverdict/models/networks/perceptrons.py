@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from tabverdict.models.networks.dropout import Dropout
 from tabverdict.models.networks.mlp import MlpSettings
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "selu": nn.SELU, "tanh": nn.Tanh}
@@ -49,7 +48,7 @@ class Perceptrons(nn.Module):
                 batch = settings.norm == "batch"
                 self.layers.append(BatchNorms(members, width) if batch else nn.LayerNorm(width))
             self.layers.append(ACTIVATIONS[settings.activation]())
-            self.layers.append(Dropout(settings.dropout))
+            self.layers.append(nn.Dropout(settings.dropout))
         self.layers.append(Linears(members, width, outputs, gain=0.1))
 
     def forward(self, x: Tensor) -> tuple[Tensor, None]:

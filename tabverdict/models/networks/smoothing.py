@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import Tensor, nn
 
 STEPS_BETWEEN_UPDATES = 4
@@ -33,7 +32,8 @@ class SmoothedWeights:
         self._steps += 1
         window = self._share * self._steps / STEPS_BETWEEN_UPDATES
         if window <= 1 or self._steps % STEPS_BETWEEN_UPDATES == 0:
-            torch._foreach_lerp_(self._smooth, self._live, 1 / max(window, 1))
+            for smooth, live in zip(self._smooth, self._live, strict=True):
+                smooth.lerp_(live, 1 / max(window, 1))
 
     @contextmanager
     def applied(self) -> Iterator[None]:

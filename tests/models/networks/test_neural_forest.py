@@ -12,7 +12,7 @@ from tabverdict.io.documents import check, parse_yaml
 from tabverdict.models.networks.ndtf import NdtfSettings
 from tabverdict.models.networks.neural_trees import routing
 from tabverdict.models.networks.neural_trees.forest import NeuralForest
-from tabverdict.models.networks.optimiser import AdamW, Group
+from tabverdict.models.networks.optimiser import AdamW
 from tabverdict.runtime.session import open_session
 
 INPUTS = 7
@@ -103,11 +103,12 @@ def test_outputs_and_gradients_match_the_dense_version(formulation, shape, rows,
 def test_training_on_cuda_follows_the_cpu(mode):
     def train(device):
         forest = build(3, routing=mode, penalty_factor=0.01).to(device)
-        optimiser = AdamW([Group(list(forest.parameters()), 1.0, 0.1)])
+        optimiser = AdamW([{"params": forest.parameters(), "weight_decay": 0.1}], 1e-3)
         for x in torch.randn(3, 64, INPUTS).to(device):
             scores, penalty = forest(x)
             (scores.square().mean() + penalty).backward()
-            optimiser.step(1e-3)
+            optimiser.step()
+            optimiser.zero_grad()
         return forest.eval()(x)[0].cpu()
 
     torch.testing.assert_close(train("cuda"), train("cpu"), rtol=0, atol=1e-3)
@@ -145,13 +146,14 @@ def test_training_learns_an_interaction_and_repeats_exactly(mode):
     def train():
         torch.manual_seed(0)
         forest = NeuralForest(settings(routing=mode), INPUTS, 1)
-        optimiser = AdamW([Group(list(forest.parameters()), 1.0, 0.0)])
+        optimiser = AdamW([{"params": forest.parameters(), "weight_decay": 0}], 0.02)
         for _ in range(200):
             x = torch.randn(256, INPUTS)
             label = (x[:, :1] * x[:, 1:2] > 0).float()
             loss = functional.binary_cross_entropy_with_logits(forest(x)[0], label)
             loss.backward()
-            optimiser.step(0.02)
+            optimiser.step()
+            optimiser.zero_grad()
         return loss.item()
 
     assert train() == train() < 0.3

@@ -1,0 +1,38 @@
+"""Numbers and booleans, times as seconds, and vectors' elements, all as they are."""
+
+import numpy as np
+
+from tabverdict.features.blocks import Block, Preprocessing
+from tabverdict.features.layout import Feature
+from tabverdict.runtime.feeds import NUMBERS, input_layout
+from tabverdict.table.schema import Column
+
+RECENT_SHARE = 0.1
+
+
+def add_features(fitting: Preprocessing) -> None:
+    names = input_layout(fitting.training.columns)[NUMBERS]
+    features = [_feature(name, fitting.training.columns[name]) for name in names]
+    fitting.blocks.append(Block("raw numbers", _cap_recent_times(fitting, names), features))
+
+
+def _feature(name: str, column: Column) -> Feature:
+    return Feature(
+        sources=[name],
+        kind="time" if column.type == "time" else "derived" if column.size else "number",
+        monotone=0 if column.monotone is None else 1 if column.monotone == "increasing" else -1,
+    )
+
+
+def _cap_recent_times(fitting: Preprocessing, names: list[str]) -> str:
+    """Make the latest training times, and all later ones, one value.
+
+    Every future row lies past the last split on time. Uncapped, all of them would inherit the
+    noise of the last few days.
+    """
+    graph, time = fitting.graph, fitting.training.schema.time
+    if time not in names:
+        return NUMBERS
+    recent = np.nanquantile(fitting.training.numbers(time), 1 - RECENT_SHARE)
+    caps = np.where(np.array(names) == time, recent, np.inf)
+    return graph.op("Where", graph.op("Greater", NUMBERS, caps), caps, NUMBERS)
