@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 
 from tabverdict.arrays import Floats
-from tabverdict.features.layout import DENSE, FEATURES, Feature, side_by_side
+from tabverdict.features.blocks import side_by_side
+from tabverdict.features.layout import DENSE, FEATURES, Feature
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.graph import Graph, ints
 from tabverdict.table.schema import Column, Encoding
