@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tabverdict.report.formatting import MINUS, stated_percent
 from tabverdict.verdict.evaluation import Curve
 
-LEFT, RIGHT, TOP, BOTTOM = 66, 458, 10, 250
+WIDTH, TOP, BOTTOM = 480, 12, 250
+CHARACTER = 10
+"""The width of a digit in a line chart, in the widest font."""
 TICKS = 5
 
 
@@ -48,6 +50,17 @@ class Axis:
             text = stated_percent(tick)
         return MINUS + text[1:] if tick < 0 else text
 
+    @property
+    def longest_label(self) -> int:
+        return max(len(self.label(tick)) for tick in self.ticks)
+
+    def labelled(self, room: float | None = None) -> list[float]:
+        """The ticks whose labels fit side by side in `room` characters, counted from zero."""
+        room = room or (self.end - self.start) / CHARACTER
+        every = math.ceil((self.longest_label + 0.5) * (len(self.ticks) - 1) / room)
+        first = self.ticks.index(0) % every if 0 in self.ticks else 0
+        return self.ticks[first::every]
+
 
 @dataclass(frozen=True)
 class LineChart:
@@ -72,5 +85,7 @@ def line_chart(
     ys = [*include, *(y for curve in curves.values() for y in curve.y)]
     if square:
         xs = ys = xs + ys
-    x, y = Axis.over(xs, LEFT, RIGHT, x_percent), Axis.over(ys, BOTTOM, TOP, y_percent)
-    return LineChart(x, y, curves)
+    x, y = Axis.over(xs, 0, WIDTH, x_percent), Axis.over(ys, BOTTOM, TOP, y_percent)
+    overhang = CHARACTER * x.longest_label // 2 + 4
+    left = max(CHARACTER * y.longest_label + 32, overhang)
+    return LineChart(replace(x, start=left, end=WIDTH - overhang), y, curves)

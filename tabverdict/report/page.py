@@ -18,6 +18,8 @@ from tabverdict.verdict.scoring import AT_THRESHOLD
 
 COLUMNS_SHOWN = 15
 CLASSES_SHOWN = 10
+COLOURS = 7
+"""As many as page.css has."""
 WORTHWHILE_TUNING = 0.01
 """Below this relative fall in loss, the page says to stop tuning."""
 TRADEOFFS = {
@@ -66,6 +68,15 @@ class Report:
             if record.curve is not None
         }
 
+    def _series(self, model: str) -> str:
+        """The class that colours a model, by its place among the records."""
+        records = self.evaluation.records
+        if model not in records:
+            return "series-reference"
+        if records[model].family == "blend":
+            return "series-blend"
+        return f"series-{list(records).index(model) % COLOURS}"
+
     def _importance(self) -> list[tuple[str, float]]:
         importance = self.profile.importance[self.evaluation.ruling.champion]
         return sorted(importance.items(), key=lambda item: -item[1])[:COLUMNS_SHOWN]
@@ -104,12 +115,13 @@ class Report:
             # The model that the first sheet sets the champion against.
             rival=ruling.challenger if ruling.champion == BASELINE else BASELINE,
             meanings={name: meaning for name, (_, meaning) in METRICS.items()},
-            gain_axis=Axis.over([0, *ends, *ruling.margins.values()], 170, 700, percent=True),
+            gain_axis=Axis.over([0, *ends, *ruling.margins.values()], 0, 100, percent=True),
             learning=self._learning(),
             importance=self._importance(),
             confusion=self._confusion(),
             columns_shown=COLUMNS_SHOWN,
             model_name=model_name,
+            series=self._series,
             standing=partial(standing_in_words, ruling),
             worthwhile_tuning=WORTHWHILE_TUNING,
             line_chart=line_chart,

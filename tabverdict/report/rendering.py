@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from tabverdict.report import formatting
+from tabverdict.report import formatting, layout
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -28,6 +28,8 @@ FILTERS = (
     formatting.percent,
     formatting.signed_percent,
     formatting.stated_percent,
+    layout.fit_tables,
+    layout.headings,
 )
 
 
@@ -42,4 +44,4 @@ def render(template: Path, **context: object) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update({function.__name__: function for function in FILTERS})
-    return environment.get_template(template.name).render(context)
+    return environment.get_template(template.name).render(context, table_widths=layout.WIDTHS)
