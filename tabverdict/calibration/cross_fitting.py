@@ -31,6 +31,7 @@ class Postprocessing:
     calibrator: Calibrator
     threshold: float | None = None
     conformal: Conformal | None = None
+    coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class CrossFitter:
             return Postprocessing(calibrator, threshold=threshold)
         if not self.task.classes:
             conformal = fit_conformal(predicted, target, weight, self.calibration.coverage)
-            return Postprocessing(calibrator, conformal=conformal)
+            return Postprocessing(calibrator, conformal=conformal, coverage=self.calibration.coverage)
         return Postprocessing(calibrator)
 
     def cross_fit(self, repeats: list[Scores]) -> OutOfFold:
@@ -120,6 +121,7 @@ class Calibrated:
         facts = {
             "calibration": "conformal intervals" if chosen.conformal else chosen.calibrator.name,
             "threshold": chosen.threshold,
+            "coverage": chosen.coverage,
             "sha256": hashlib.sha256(model_file).hexdigest(),
         }
         with atomic(folder) as scratch:

@@ -36,7 +36,7 @@ def export_model(
         read=schema.read,
         columns={name: schema.columns[name] for name in names},
         threshold=postprocessing.threshold,
-        coverage=fitter.calibration.coverage if postprocessing.conformal else None,
+        coverage=postprocessing.coverage,
         log_link=record.log_link,
         tree_sources=[feature.sources for feature in final.layout.features] if trees else [],
         provenance={

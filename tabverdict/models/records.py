@@ -55,6 +55,8 @@ class ModelRecord(Document):
     tuning: Tuning | None = None
     calibration: str = "none"
     threshold: float | None = None
+    coverage: float | None = None
+    """The share of true values that a regression model's intervals aim to hold."""
     members: dict[str, float] = {}
     """A blend's weights."""
     sha256: str = ""
