@@ -77,7 +77,9 @@ class CrossFitter:
             return Postprocessing(calibrator, threshold=threshold)
         if not self.task.classes:
             conformal = fit_conformal(predicted, target, weight, self.calibration.coverage)
-            return Postprocessing(calibrator, conformal=conformal, coverage=self.calibration.coverage)
+            return Postprocessing(
+                calibrator, conformal=conformal, coverage=self.calibration.coverage
+            )
         return Postprocessing(calibrator)
 
     def cross_fit(self, repeats: list[Scores]) -> OutOfFold:
