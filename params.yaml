@@ -22,7 +22,7 @@ split:
 features: # a column's `encoding` in the schema overrides these
   scaling: robust # for networks: robust (median, IQR and a smooth clip), standard or none
   max_tokens: 250000 # most levels of one category that a network tells apart
-  min_count: 5 # rarer levels share the unknown bucket
+  min_count: 5 # rarer levels share the unknown bucket; a model file spells out no rarer value
   one_hot_max: 20 # categories with more levels get an embedding
   embedding: 8 # its width
   cross_buckets: 4096 # hash buckets for each of the schema's crosses

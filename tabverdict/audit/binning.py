@@ -3,15 +3,14 @@
 *Responses* are [k, rows]: an indicator for each class looked at, or a regression target's rank.
 """
 
-import string
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
 from tabverdict.metrics import Ranking, ratio, roc_auc
+from tabverdict.runtime.words import Words
 
 MOST_BINS = 64
 MOST_EXACT_VALUES = 256
@@ -87,21 +86,16 @@ def number_bins(values: Floats, responses: Floats) -> Ints:
 
 def word_bins(texts: pa.Array, responses: Floats) -> tuple[Ints, list[str]]:
     """Each row's most predictive word, as an index into the list, or one past its end."""
-    split = pc.utf8_split_whitespace(pc.utf8_slice_codeunits(texts, 0, TEXT_CHARACTERS))
-    spelled = pc.dictionary_encode(pc.list_flatten(split))
-    words = pc.dictionary_encode(
-        pc.utf8_lower(pc.utf8_trim(spelled.dictionary, string.punctuation))
-    )
-    word = words.indices.to_numpy()[spelled.indices.to_numpy()]
-    row = pc.list_parent_indices(split).to_numpy()
+    words = Words.of(texts, TEXT_CHARACTERS).lower_case()
+    word, row = words.spelling, words.row
     residual = [np.bincount(word, (response - response.mean())[row]) for response in responses]
     best = np.argsort(-np.square(residual).sum(axis=0) / np.bincount(word), kind="stable")
     best = best[:BEST_WORDS]
-    rank = np.full(len(words.dictionary), len(best))
+    rank = np.full(len(words.spellings), len(best))
     rank[best] = np.arange(len(best))
     bins = np.full(len(texts), len(best))
     np.minimum.at(bins, row, rank[word])
-    return bins, words.dictionary.take(best).to_pylist()
+    return bins, [words.spellings[i] for i in best]
 
 
 def _edges(ordered: Floats, most_bins: int) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tabverdict.arrays import Floats, Ints
+from tabverdict.arrays import Floats, Ints, pooled_quantiles
 from tabverdict.runtime.card import Histogram
 from tabverdict.table.schema import ColumnSpec
 
@@ -32,10 +32,9 @@ def bin_counts(values: Floats, edges: Sequence[float]) -> Ints:
     return np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
 
 
-def histogram(values: Floats) -> Histogram:
-    ordered = np.sort(values)
-    marks = ordered[(np.array(QUANTILES) * len(ordered)).astype(np.intp)]
+def histogram(values: Floats, min_count: int = 1) -> Histogram:
+    marks = pooled_quantiles(values, QUANTILES, min_count)
     margins = NUDGE * np.abs(marks) + 1e-12
     around = [marks[0] - margins[0], *(marks + margins)]
     edges = sorted({float(f"{edge:.8g}") for edge in around})
-    return Histogram(edges=edges, counts=bin_counts(ordered, edges).tolist())
+    return Histogram(edges=edges, counts=bin_counts(values, edges).tolist())

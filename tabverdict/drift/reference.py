@@ -9,7 +9,7 @@ from tabverdict.arrays import Array, Floats
 from tabverdict.drift.distributions import folded, histogram, typical_size
 from tabverdict.drift.importance import permutation_importance
 from tabverdict.drift.performance import measure_performance, moments
-from tabverdict.drift.synthetic import MIN_COUNT, synthetic_rows
+from tabverdict.drift.synthetic import synthetic_rows
 from tabverdict.runtime.card import Card, ColumnReference, Reference, ScoreReference
 from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
 from tabverdict.runtime.integrity import record_probes, store_rows
@@ -40,7 +40,7 @@ def complete_card(
     """
     generator = np.random.default_rng(SEED)
     scorer = Scorer(open_session(graph, 1), card.columns, threads)
-    background = synthetic_rows(rows, card.columns, generator)
+    background = synthetic_rows(rows, card.columns, card.min_count, generator)
     blank = blank_rows(card.columns, 1)
     probes = {feed: np.concatenate([cells, blank[feed]]) for feed, cells in background.items()}
 
@@ -55,7 +55,7 @@ def complete_card(
     ]
     reference = Reference(
         rows=len(rows),
-        columns=_column_references(card.columns, scorer, rows, entity, time),
+        columns=_column_references(card.columns, scorer, rows, entity, time, card.min_count),
         scores=scores,
         performance=measure_performance(task, predictions, target, scores),
     )
@@ -75,6 +75,7 @@ def _column_references(
     rows: pa.Table,
     entity: str | None,
     time: str | None,
+    min_count: int,
 ) -> dict[str, ColumnReference]:
     counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
     rarest_known = _rarest_known(columns, scorer, counts)
@@ -82,7 +83,9 @@ def _column_references(
     references = {}
     for name, column in columns.items():
         if name not in counts:
-            references[name] = _magnitude_reference(rows, name, column, name in time_proxies)
+            references[name] = _magnitude_reference(
+                rows, name, column, name in time_proxies, min_count
+            )
             continue
         missing = counts[name].pop("", 0)
         if name == entity or name in time_proxies:
@@ -91,20 +94,22 @@ def _column_references(
         levels = sorted(folded(counts[name], column).items(), key=lambda item: -item[1])
         references[name] = ColumnReference(
             missing=missing,
-            levels={level: count for level, count in levels[:MOST_LEVELS] if count >= MIN_COUNT},
+            levels={level: count for level, count in levels[:MOST_LEVELS] if count >= min_count},
             unknown=_expected_unknown(rows, name, counts[name], rarest_known[name]),
         )
     return references
 
 
 def _magnitude_reference(
-    rows: pa.Table, name: str, column: ColumnSpec, is_time_proxy: bool
+    rows: pa.Table, name: str, column: ColumnSpec, is_time_proxy: bool, min_count: int
 ) -> ColumnReference:
     centre = column.handler.centre(rows[name])
     values = column.handler.magnitudes(rows[name], centre)
+    if len(values) < min_count:
+        return ColumnReference(missing=len(rows) - len(values))
     return ColumnReference(
         missing=len(rows) - len(values),
-        histogram=histogram(values) if len(values) and not is_time_proxy else None,
+        histogram=None if is_time_proxy else histogram(values, min_count),
         typical=typical_size(values),
         centre=centre,
     )

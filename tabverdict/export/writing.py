@@ -15,7 +15,7 @@ from tabverdict.export.assembly import assemble
 from tabverdict.features.store import FoldData
 from tabverdict.io.parquet import read_rows
 from tabverdict.models.records import OutOfFold
-from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, Card
+from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, MIN_COUNT, Card
 from tabverdict.runtime.integrity import sealed
 from tabverdict.table.schema import Schema
 
@@ -39,6 +39,7 @@ def export_model(
         coverage=postprocessing.coverage,
         log_link=record.log_link,
         tree_sources=[feature.sources for feature in final.layout.features] if trees else [],
+        min_count=max(final.layout.min_count, MIN_COUNT),
         provenance={
             "tabverdict": __version__,
             **{package: version(package) for package in ("lightgbm", "torch", "onnx")},

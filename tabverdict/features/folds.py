@@ -88,5 +88,6 @@ def write_fold(
         curved=scaling.curved,
         steps=list(dict.fromkeys(block.step for block in fitted.blocks)),
         network_steps=scaling.steps + [block.step for block in fitted.code_blocks],
+        min_count=settings.min_count,
     )
     files.layout_file.write_text(layout.model_dump_json(), encoding="utf-8")

@@ -9,6 +9,9 @@ import pyarrow as pa
 from tabverdict.arrays import Array, Ints
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import Graph, ints
+from tabverdict.runtime.session import open_session
+
+HASH_SEEDS = (0x1234_5678, 0x6A09_E667)
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def make_key(sources: tuple[str, ...], cells: pa.Array, most_levels: int) -> Key
 def column_key(training: TrainingRows, name: str, most_levels: int) -> Key:
     if training.columns[name].type == "category":
         return make_key((name,), training.column(name), most_levels)
-    # Adding zero turns -0.0 into 0.0, which the graph's lookup does not tell apart.
+    # One zero and one NaN, as in `number_levels`.
     numbers = training.numbers(name) + 0.0
     numbers[np.isnan(numbers)] = np.nan
     return make_key((name,), pa.array(numbers), most_levels)
@@ -70,12 +73,18 @@ def category_levels(graph: Graph, categories: str, keys: list[Key], keep_case: l
     ]
     words = [np.array(list(vocabulary), object) for vocabulary in vocabularies]
     levels = [np.fromiter(vocabulary.values(), np.int64) for vocabulary in vocabularies]
-    return _packed_lookup(graph, categories, words, levels)
+    return _hashed_lookup(graph, categories, words, levels)
 
 
 def number_levels(graph: Graph, numbers: str, keys: list[Key]) -> str:
     levels = [np.arange(1, key.size) for key in keys]
-    return _packed_lookup(graph, numbers, [key.values for key in keys], levels)
+    # The hash reads a number's bytes, which differ between 0.0 and -0.0, and among NaNs.
+    for value, test in (
+        (0.0, graph.op("Equal", numbers, np.float64(0))),
+        (np.nan, graph.op("IsNaN", numbers)),
+    ):
+        numbers = graph.op("Where", test, np.float64(value), numbers)
+    return _hashed_lookup(graph, numbers, [key.values for key in keys], levels)
 
 
 def pair_levels(graph: Graph, levels: str, singles: list[Key], pairs: list[Key]) -> str:
@@ -100,13 +109,28 @@ def read_tables(graph: Graph, levels: str, tables: dict[int, Array]) -> str:
     return found if stacked.ndim == 1 else graph.op("Flatten", found, axis=1)
 
 
-def _packed_lookup(graph: Graph, cells: str, values: list[Array], levels: Sequence[Ints]) -> str:
-    """Two lookups serve any number of columns: each node costs a single row a microsecond."""
-    encoded = pa.array(np.concatenate(values)).dictionary_encode()
-    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
-    columns = len(values)
-    token = graph.lookup(cells, distinct, np.arange(len(distinct)) * columns, -columns)
-    owner = np.repeat(np.arange(columns), [len(column) for column in values])
-    known = encoded.indices.to_numpy().astype(np.int64) * columns + owner
-    placed = graph.op("Add", token, np.arange(columns))
-    return graph.lookup(placed, known, np.concatenate(levels), 0)
+def _hashed_lookup(graph: Graph, cells: str, values: list[Array], levels: Sequence[Ints]) -> str:
+    """The graph keeps the values' hashes and never a value, which might be a person's address.
+
+    One lookup serves any number of columns: each node costs a single row a microsecond.
+    """
+    known = np.concatenate(values)
+    hashing = Graph()
+    hashing.output("hash", _hash(hashing, hashing.input("value", known.dtype, 1)), np.int64, 1)
+    session = open_session(hashing.build().SerializeToString(), threads=1)
+    hashes = session.run(None, {"value": known[:, None]})[0][:, 0]
+    columns = np.arange(len(values))
+    owner = np.repeat(columns, [len(column) for column in values])
+    placed = graph.op("Add", _hash(graph, cells), columns)
+    return graph.lookup(placed, hashes + owner, np.concatenate(levels), 0)
+
+
+def _hash(graph: Graph, cells: str) -> str:
+    """63 bits. With 32, one new value in 4,000 would pass for one of a million known ones."""
+    high, low = (
+        graph.cast(
+            graph.op("MurmurHash3", cells, domain="com.microsoft", seed=seed, positive=0), np.int64
+        )
+        for seed in HASH_SEEDS
+    )
+    return graph.op("Add", graph.op("Mul", high, np.int64(2**31)), low)

@@ -38,6 +38,8 @@ class Layout(Document):
     steps: list[str]
     """The kinds of preprocessing that all models share."""
     network_steps: list[str]
+    min_count: int = 1
+    """`features.min_count`, which the card of a model file must honour too."""
 
     @property
     def task(self) -> Task:

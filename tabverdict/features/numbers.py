@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tabverdict.arrays import pooled_quantiles
 from tabverdict.features.blocks import Block, Preprocessing
 from tabverdict.features.layout import Feature
 from tabverdict.runtime.feeds import NUMBERS, input_layout
@@ -33,6 +34,8 @@ def _cap_recent_times(fitting: Preprocessing, names: list[str]) -> str:
     graph, time = fitting.graph, fitting.training.schema.time
     if time not in names:
         return NUMBERS
-    recent = np.nanquantile(fitting.training.numbers(time), 1 - RECENT_SHARE)
+    recent = pooled_quantiles(
+        fitting.training.numbers(time), 1 - RECENT_SHARE, fitting.settings.min_count
+    )
     caps = np.where(np.array(names) == time, recent, np.inf)
     return graph.op("Where", graph.op("Greater", NUMBERS, caps), caps, NUMBERS)

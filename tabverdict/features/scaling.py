@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from tabverdict.arrays import Floats
+from tabverdict.arrays import Floats, pooled_quantiles
 from tabverdict.features.blocks import side_by_side
 from tabverdict.features.layout import DENSE, FEATURES, Feature
 from tabverdict.features.settings import FeatureSettings
@@ -39,7 +39,9 @@ def fit_scaling(
 
     chosen = numeric or [0]
     methods = {i: encodings[i].scaling or _usual(features[i], columns, settings) for i in numeric}
-    statistics = [_statistics(matrix[:, i], features[i], methods[i]) for i in numeric]
+    statistics = [
+        _statistics(matrix[:, i], features[i], methods[i], settings.min_count) for i in numeric
+    ]
     centre, factor, low, high, softness = np.array(statistics or [(0.0,) * 5]).T
     values = graph.op("Gather", inputs, ints(*chosen), axis=1)
     values = graph.op("Where", graph.op("IsNaN", values), centre, values)
@@ -53,8 +55,9 @@ def fit_scaling(
         steps.append("missing flags")
     width = len(chosen) + len(gappy)
     for i, encoding in encodings.items():
-        if encoding.bins and len(known := _known(matrix[:, i])):
-            edges = np.unique(np.quantile(known, np.linspace(0, 1, encoding.bins + 1)[1:-1]))
+        if encoding.bins and len(known := _known(matrix[:, i])) >= settings.min_count:
+            shares = np.linspace(0, 1, encoding.bins + 1)[1:-1]
+            edges = np.unique(pooled_quantiles(known, shares, settings.min_count))
             value = graph.op("Gather", inputs, ints(i), axis=1)
             above = graph.op("Greater", value, np.append(-np.inf, edges))
             within = graph.op(
@@ -90,19 +93,19 @@ def _known(values: Floats) -> Floats:
     return values[~np.isnan(values)]
 
 
-def _statistics(values: Floats, feature: Feature, method: str) -> tuple[float, ...]:
+def _statistics(values: Floats, feature: Feature, method: str, min_count: int) -> tuple[float, ...]:
     """The centre, factor, lower and upper bound, and the smooth clip's strength."""
     known = _known(values)
-    if not len(known) or known.min() == known.max():
+    if len(known) < min_count or known.min() == known.max():
         # No weight has been trained on a change in this column.
         return (0.0,) * 5
     if method == "robust":
-        first, centre, third = np.quantile(known, [0.25, 0.5, 0.75])
+        first, centre, third = pooled_quantiles(known, [0.25, 0.5, 0.75], min_count)
         spread = third - first or _deviation(known)
     else:
         centre, spread = (known.mean(), _deviation(known)) if method == "standard" else (0.0, 1.0)
     low, high = centre - HARD_CLIP * spread, centre + HARD_CLIP * spread
     if feature.kind == "time":
         # Every future row lies past the training range, where a network's slope is a guess.
-        low, high = known.min(), known.max()
+        low, high = pooled_quantiles(known, [0, 1], min_count)
     return centre, 1 / spread, low, high, SMOOTH_CLIP**-2 if method == "robust" else 0.0

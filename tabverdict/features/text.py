@@ -13,37 +13,14 @@ from tabverdict.features.blocks import Block, Preprocessing, derived
 from tabverdict.features.keys import spellings
 from tabverdict.features.linear import fitted_rows, linear_scores
 from tabverdict.graph import Graph, ints
-from tabverdict.runtime.feeds import MAX_TEXT_LENGTH, TEXTS
+from tabverdict.runtime.feeds import TEXTS
+from tabverdict.runtime.words import WORD, Words, document_frequency
 
-WORD_CHARACTERS = r"\p{L}\p{N}"
 # Tokenizer gives a batch without any word no columns, which later nodes refuse.
 FILLER = "ǂ ǂ "
-FEWEST_USES = 3
+FEWEST_ROWS = 3
 PENALTY = 0.4
 SVD_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class Words:
-    """Every word of some texts, in order."""
-
-    spellings: list[str]
-    spelling: Ints
-    row: Ints
-    rows: int
-
-    @classmethod
-    def of(cls, texts: pa.Array) -> "Words":
-        texts = pc.utf8_slice_codeunits(texts, 0, MAX_TEXT_LENGTH)
-        lists = pc.split_pattern_regex(texts, f"[^{WORD_CHARACTERS}]+")
-        words, row = lists.flatten(), lists.value_parent_indices()
-        real = pc.not_equal(words, "")
-        encoded = words.filter(real).dictionary_encode()
-        spelling, row = encoded.indices.to_numpy(), row.filter(real).to_numpy()
-        return cls(encoded.dictionary.to_pylist(), spelling, row, len(texts))
-
-    def numbered(self, numbers: dict[str, int]) -> Ints:
-        return np.array([numbers.get(word, 0) for word in self.spellings], np.int64)[self.spelling]
 
 
 @dataclass(frozen=True)
@@ -57,19 +34,19 @@ class Terms:
     """Sorted values of first * words + second."""
 
     @classmethod
-    def learn(cls, text: Words, most: int) -> "Terms":
-        folded = pa.array([word.lower() for word in text.spellings], pa.string())
-        encoded = folded.dictionary_encode()
-        uses = np.bincount(encoded.indices.to_numpy()[text.spelling])
-        kept = encoded.dictionary.take(_most_used(uses, most * 2 // 3 + 1)).to_pylist()
+    def learn(cls, text: Words, most: int, min_count: int) -> "Terms":
+        folded = text.lower_case()
+        holders = document_frequency(folded.spelling, text.row)
+        kept = [folded.spellings[i] for i in _commonest(holders, most * 2 // 3 + 1, min_count)]
         numbers = spellings(kept)
         numbers |= {
             word: numbers[word.lower()] for word in text.spellings if word.lower() in numbers
         }
         words = len(kept) + 1
-        pairs, uses = np.unique(_pairs(text, text.numbered(numbers), words), return_counts=True)
-        uses[pairs == 0] = 0
-        return cls(numbers, words, np.sort(pairs[_most_used(uses, max(most - len(kept), 0))]))
+        pairs, pair = np.unique(_pairs(text, text.numbered(numbers), words), return_inverse=True)
+        holders = document_frequency(pair, text.row[1:]) * (pairs > 0)
+        chosen = _commonest(holders, max(most - len(kept), 0), min_count)
+        return cls(numbers, words, np.sort(pairs[chosen]))
 
     def occurrences(self, text: Words) -> sparse.csr_array:
         """How often each row uses each term."""
@@ -90,7 +67,7 @@ class Terms:
             mark=0,
             mincharnum=1,
             pad_value="",
-            tokenexp=f"[{WORD_CHARACTERS}]+",
+            tokenexp=WORD,
         )
         numbers = {"": 0} | self.numbers
         word = graph.lookup(tokens, np.array(list(numbers), object), ints(*numbers.values()), 0)
@@ -112,7 +89,8 @@ def _blocks(fitting: Preprocessing, name: str, text: str) -> list[Block]:
     graph, training, settings = fitting.graph, fitting.training, fitting.settings
     texts = training.column(name)
     words = Words.of(texts.take(fitted_rows(training)))
-    terms = Terms.learn(words, training.columns[name].encoding.max_tokens or settings.text_tokens)
+    most = training.columns[name].encoding.max_tokens or settings.text_tokens
+    terms = Terms.learn(words, most, settings.min_count)
     counts = terms.occurrences(words)
     documents = np.bincount(counts.indices, minlength=counts.shape[1])
     idf = np.log((1 + words.rows) / (1 + documents)).astype(np.float32) + 1
@@ -151,9 +129,10 @@ def _blocks(fitting: Preprocessing, name: str, text: str) -> list[Block]:
     ]
 
 
-def _most_used(uses: Ints, most: int) -> Ints:
-    order = np.argsort(-uses, kind="stable")[:most]
-    return order[uses[order] >= FEWEST_USES]
+def _commonest(holders: Ints, most: int, min_count: int) -> Ints:
+    """A term that few rows hold could be a name, and the graph would spell it out."""
+    order = np.argsort(-holders, kind="stable")[:most]
+    return order[holders[order] >= max(min_count, FEWEST_ROWS)]
 
 
 def _pairs(text: Words, word: Ints, words: int) -> Ints:

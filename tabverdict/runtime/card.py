@@ -18,6 +18,7 @@ from tabverdict.table.schema import ColumnSpec, ReadOptions, Target
 FORMAT = 2
 CARD_KEY = "tabverdict"
 LIGHTGBM_KEY = "lightgbm"
+MIN_COUNT = 5
 _DROPPED_IN_FORMAT_2 = (
     *("role", "available", "required", "unique", "min", "max", "allowed"),
     *("segment", "monotone", "encoding", "waive"),
@@ -107,6 +108,8 @@ class Card(Document):
     """`raw` is the logarithm of the value."""
     tree_sources: list[list[str]] = []
     """For each column of `tree_features`, the raw columns that it derives from."""
+    min_count: int = MIN_COUNT
+    """A value that fewer rows hold could point to a person, and is not stored in the card."""
     provenance: dict[str, str] = {}
     reliance: dict[str, float] = {}
     """Each input's permutation importance, as shares that sum to one."""

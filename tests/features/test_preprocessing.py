@@ -2,13 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tabverdict.features.layout import CODES, FEATURES
-from tabverdict.features.store import FINAL, fold_data, read_matrices
+from tabverdict.features.keys import category_levels, make_key
+from tabverdict.features.layout import CODES, DENSE, FEATURES
+from tabverdict.features.store import FINAL, fold_data
+from tabverdict.graph import Graph
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import open_session
+from tabverdict.runtime.words import Words
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
 from tabverdict.table.schema import read_schema
 from tests.projects import workspace
@@ -47,7 +51,8 @@ class Fitted:
         return self.output(CODES, rows)
 
     def dense(self, **rows):
-        return self.files.scaler()(self.features(**rows))
+        session = open_session(self.files.scaling_graph, 1)
+        return session.run([DENSE], {FEATURES: self.features(**rows)})[0]
 
     def sources(self):
         return {tuple(sorted(feature.sources)) for feature in self.layout.features}
@@ -163,11 +168,49 @@ def test_word_order_reaches_the_texts_score_whatever_shares_the_batch(rng):
     assert np.isfinite(crowded).all()
 
 
+@pytest.mark.parametrize(
+    "phrases",
+    [("काम", "कम"), ("பால்", "புல்"), ("می\u200cروم", "می روم"), ("\u0301go❤️on", "no on")],
+    ids=["Hindi", "Tamil", "Persian", "stray marks"],
+)
+def test_marks_belong_to_their_word_in_training_and_in_the_graph(rng, phrases):
+    labels = coin(rng)
+    notes = np.array(phrases)[(labels ^ coin(rng, 0.25)).astype(int)]
+    fitted = Fitted({"note": notes, "y": labels}, declared={"note": {"type": "text"}})
+    words = Words.of(pa.array(phrases[:1])).spellings
+    assert words == (["go", "on"] if "go" in phrases[0] else [phrases[0]])
+    first, second, spaced = fitted.features(note=[*phrases, " ".join(words)])
+    assert second[0] - first[0] > 1
+    np.testing.assert_array_equal(spaced, first)
+
+
+def test_a_numbers_exact_value_is_found_whatever_its_bytes(rng):
+    values = np.append(np.arange(60.0), np.nan)
+    picks = rng.integers(0, 61, ROWS)
+    fitted = Fitted({"x": values[picks], "y": coin(rng, 0.8 - 0.6 * (picks % 2))})
+    session = open_session(fitted.files.preprocessing_file.read_bytes(), 1)
+    cells = np.array([[0.0], [-0.0], [np.nan], [-np.nan], [1.0], [0.5]])
+    effects = session.run([FEATURES], {"numbers": cells})[0][:, 1]
+    assert effects[0] == effects[1] > 0 and effects[2] == effects[3] > 0
+    assert effects[4] < effects[5] == 0
+
+
+def test_no_new_level_passes_for_one_of_many_known_ones():
+    count = 200_000  # With 32 bits, nine of these would.
+    cells = np.array([f"user{n}" for n in range(2 * count)], object)
+    graph, key = Graph(), make_key(("user",), pa.array(cells[:count]), count)
+    levels = category_levels(graph, graph.input("cells", object, 1), [key], [True])
+    graph.output("levels", levels, np.int64, 1)
+    session = open_session(graph.build().SerializeToString(), 1)
+    found = session.run(None, {"cells": cells[:, None]})[0][:, 0]
+    np.testing.assert_array_equal(found, np.append(key.levels, np.zeros(count)))
+
+
 def test_a_vectors_score_adds_up_its_weak_elements(rng):
     vectors = rng.normal(size=(ROWS, 20)).astype(np.float32)
     labels = vectors.sum(axis=1) + 3 * rng.normal(size=ROWS) > 0
     fitted = Fitted({"vector": list(vectors), "y": labels})
-    training = read_matrices(fitted.files.train)
+    training = fitted.files.training(scaled=False)
     *elements, score = (roc_auc_score(training.target, x) for x in training.features.T)
     assert len(elements) == 20
     assert max(elements) < 0.7 < 0.85 < score
@@ -179,7 +222,7 @@ def test_an_unavailable_column_reaches_no_feature_and_weights_average_one(rng):
     declared = {"later": {"available": False}, "w": {"role": "weight"}}
     fitted = Fitted(table | {"y": coin(rng)}, declared=declared)
     assert fitted.sources() == {("x",)}
-    weight = read_matrices(fitted.files.train).weight
+    weight = fitted.files.training(scaled=False).weight
     assert weight.mean() == pytest.approx(1)
     assert weight.std() > 0.5
 

@@ -54,7 +54,8 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
     settings, layout, rows = job.settings, job.fold.layout, job.training(scaled=True)
     objective = Objective.fit(layout, *job.labels(), settings.focal_gamma)
     sampled = job.fold.sample(SEGMENT_ROWS, job.seed, scaled=True)
-    numbers, segments = sampled.shape[1], fit_segments(sampled, layout.curved, settings.knots)
+    numbers = sampled.shape[1]
+    segments = fit_segments(sampled, layout.curved, settings.knots, layout.min_count)
     network = _network(job, body, numbers, segments).to(job.device)
     if job.shard:
         # Workers start from the same weights, and then draw their own batches and dropout.

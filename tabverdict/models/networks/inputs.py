@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tabverdict.arrays import Floats
+from tabverdict.arrays import Floats, pooled_quantiles
 from tabverdict.features.layout import Layout
 from tabverdict.models.networks.learner import NetworkSettings
 
@@ -17,16 +17,19 @@ ONE_HOT_DROPOUT_SHARE = 0.1
 """Few levels are seldom joined by new ones, and hiding them costs accuracy."""
 
 
-def fit_segments(dense: Floats, curved: list[int], knots: int) -> Floats:
+def fit_segments(dense: Floats, curved: list[int], knots: int, min_count: int) -> Floats:
     """A row of (column, lower edge, upper edge) for each segment between quantiles."""
     knots = min(knots, MOST_SEGMENTS // max(len(curved), 1))
     segments = []
     for column in curved if knots > 1 else []:
-        distinct = np.unique(dense[:, column])
+        distinct, holders = np.unique(dense[:, column], return_counts=True)
         # Quantiles of the rows alone would spend every knot on a frequent value such as zero.
         mixed = np.concatenate([dense[:, column], np.resize(distinct, len(dense) // 2)])
-        edges = np.unique(np.quantile(mixed, np.linspace(0, 1, knots + 1), method="nearest"))
+        edges = np.quantile(mixed, np.linspace(0, 1, knots + 1), method="nearest")
         edges = distinct if len(distinct) <= knots + 1 else edges
+        # The model file holds the edges, so none may be a rare value.
+        shares = (holders.cumsum() - holders / 2)[np.searchsorted(distinct, edges)] / len(dense)
+        edges = np.unique(pooled_quantiles(dense[:, column], shares, min_count))
         if len(edges) > 2:
             segments += [(column, low, high) for low, high in pairwise(edges)]
     return np.array(segments).reshape(-1, 3)

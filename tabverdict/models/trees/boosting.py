@@ -68,6 +68,13 @@ def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> E
     graph.output(RAW, add_trees(graph, features, text), np.float64, layout.task.width)
     # The trailer lists the thread count, which must not change the file.
     text = text[: text.index("\nparameters:")]
+    # Prediction does not need each feature's range, whose ends are single rows' values.
+    text = re.sub(
+        r"^feature_infos=.*",
+        lambda line: re.sub(r"\[\S+", "none", line[0]),
+        text,
+        flags=re.MULTILINE,
+    )
     leaves = [int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves=")]
     parameters = sum(2 * count - 1 for count in leaves)
     return Exported(graph.build(), parameters, {"trees": len(leaves), **recipe}, log_link, text)
