@@ -10,8 +10,9 @@ from markupsafe import Markup
 CELL = re.compile(r"<(t[dh])\b([^>]*)>(.*?)</\1>", re.DOTALL)
 LONG_WORD = 18
 """A longer word may break anywhere."""
+PADDING = 1.4
 WIDTHS = range(20, 151, 5)
-"""In characters. The stylesheet has a rule for each, and the last is wider than any page."""
+"""In digits. The stylesheet has a rule for each, and the last is wider than any page."""
 
 
 def _text(html: str) -> str:
@@ -22,14 +23,13 @@ def _longest_word(text: str) -> int:
     return max(map(len, text.split()), default=0)
 
 
-def _width(tag: str, attributes: str, html: str) -> int:
-    """The characters that a cell needs, with its padding. Numbers do not wrap."""
+def _width(tag: str, attributes: str, html: str) -> float:
+    """What a cell needs with its padding, in digits. Numbers do not wrap, and may be bold."""
     text = _text(html)
-    if tag == "th":
-        return min(_longest_word(text), LONG_WORD) + 2
+    word = min(_longest_word(text), LONG_WORD)
     if "num" in attributes:
-        return len(text) + 2
-    return min(len(text), LONG_WORD) + 2
+        return PADDING + (0.92 * word if tag == "th" else 1.1 * len(text))
+    return PADDING + max(word, min(len(text), 12))
 
 
 def _fit(table: re.Match[str]) -> str:

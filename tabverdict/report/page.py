@@ -116,6 +116,7 @@ class Report:
             rival=ruling.challenger if ruling.champion == BASELINE else BASELINE,
             meanings={name: meaning for name, (_, meaning) in METRICS.items()},
             gain_axis=Axis.over([0, *ends, *ruling.margins.values()], 0, 100, percent=True),
+            aim=evaluation.records[ruling.champion].coverage,
             learning=self._learning(),
             importance=self._importance(),
             confusion=self._confusion(),

@@ -1,35 +1,33 @@
 """The page, the summary and the figures of finished projects."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from markupsafe import Markup
 from ruamel.yaml import YAML
 
 import tabverdict
 from tabverdict.audit.findings import Audit, Finding
 from tabverdict.errors import InputError
 from tabverdict.project.params import read_params
+from tabverdict.project.runner import run_release
 from tabverdict.report.page import Report
-from tabverdict.report.summary_text import summary_text
+from tabverdict.report.summary_text import NAMES, summary_text
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Evaluation
+from tests.browser import needs_browser, open_page
 from tests.projects import make_table, run, start_project, workspace
 from tests.stages import run_script
 
 PROJECTS = ["binary_project", "multiclass_project", "regression_project", "committee_project"]
+LONG_NAME = "_CUSTOMER_MONTHLY_AVERAGE_WITHDRAWAL_AMOUNT_OVER_THE_LAST_TWELVE_MONTHS"
 MARKUP = "<img src=x> | [a](b) `@c`"
-needs_browser = pytest.mark.skipif(
-    not (shutil.which("chromium") and shutil.which("pdftotext")),
-    reason="needs Chromium and Poppler",
-)
 
 
 @pytest.fixture(scope="module")
@@ -66,45 +64,131 @@ def report_of(project):
     )
 
 
-def print_in_browser(page, folder):
-    """The text of each printed sheet, and the console's messages."""
-    command = ["chromium", "--headless", "--disable-gpu", "--disable-background-networking"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)
-    command += ["--no-first-run", "--disable-component-update", f"--user-data-dir={folder}"]
-    command += ["--enable-logging=stderr", f"--print-to-pdf={folder / 'page.pdf'}", page.as_uri()]
-    log = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stderr
-    text = run("pdftotext", "-raw", "page.pdf", "-", cwd=folder).stdout
-    sheets = [" ".join(sheet.split()) for sheet in text.replace("ﬁ", "fi").split("\f")]
-    return sheets, [line for line in log.splitlines() if ":CONSOLE" in line]
+def write_page(html, folder):
+    (folder / "page.html").write_text(html, encoding="utf-8")
+    return folder / "page.html"
+
+
+def text_of(html):
+    return Markup(html[html.index("<main>") :]).striptags()
+
+
+def assert_whole(page):
+    assert page.console == []
+    assert page.faults(390) == page.faults(820) == page.faults(1280) == []
+    assert page.faults_in_print() == []
+
+
+def assert_first_sheet(sheet, summary):
+    for words in [summary.headline, *summary.reasons, "opens those once"]:
+        assert words.replace(" ", "") in sheet.replace(" ", "")
+    for card in [r"How good .?\d", r"How fast \d", r"Cost to run \$\d", r"Upkeep \d+ settings"]:
+        assert re.search(card, sheet)
 
 
 @needs_browser
 @pytest.mark.parametrize("name", PROJECTS)
-def test_the_first_printed_sheet_holds_the_verdict_why_and_the_four_numbers(
+def test_the_page_is_whole_and_its_first_sheet_holds_the_verdict_why_and_the_four_numbers(
     request, name, tmp_path
 ):
-    project = request.getfixturevalue(name)
-    (first, *rest), console = print_in_browser(project / workspace.page, tmp_path)
-    assert console == []
-    summary = summary_text(report_of(project).evaluation)
-    for words in [summary.headline, *summary.reasons, "opens them once"]:
-        assert words.replace(" ", "") in first.replace(" ", "")
-    for card in [r"How good .?\d", r"How fast \d", r"Cost to run \$\d", r"Upkeep \d+ settings"]:
-        assert re.search(card, first)
+    report = report_of(request.getfixturevalue(name))
+    with open_page(write_page(report.page(), tmp_path)) as page:
+        assert_whole(page)
+        first, *rest = page.sheets()
+        links = page.evaluate("[...document.querySelectorAll('nav a')].map(a => a.hash.slice(1))")
+        assert page.evaluate("[...document.querySelectorAll('main > h2')].map(h => h.id)") == links
+    assert_first_sheet(first, summary_text(report.evaluation))
     for heading in ["Reliability", "Gains by decile", "Learning curves", "Audit", "Provenance"]:
         assert heading in " ".join(rest)
     if name == "committee_project":
-        assert MARKUP in " ".join(rest)
+        assert MARKUP.replace(" ", "") in "".join(rest).replace(" ", "")
+
+
+def enlarged(document):
+    """With long names for two columns, and every amount of money in the billions."""
+
+    def enlarge(value, is_money=False):
+        if isinstance(value, dict):
+            return {k: enlarge(v, is_money or k in ("value", "scores")) for k, v in value.items()}
+        if isinstance(value, list):
+            return [enlarge(each, is_money) for each in value]
+        return value * -1234567 if is_money and isinstance(value, float) else value
+
+    text = json.dumps(enlarge(document.model_dump(mode="json", exclude={"decision"})))
+    fields = json.loads(re.sub(r"\b(shop|group)\b", rf"\1{LONG_NAME}", text))
+    return document.model_validate(document.model_dump() | fields)
 
 
 @needs_browser
-def test_a_page_that_asked_for_another_file_would_be_refused_on_the_console(
-    binary_project, tmp_path
-):
-    page = report_of(binary_project).page().replace("<main>", '<main><img src="logo.png">')
-    (tmp_path / "page.html").write_text(page, encoding="utf-8")
-    _, console = print_in_browser(tmp_path / "page.html", tmp_path)
-    assert "Content Security Policy" in console[0]
+def test_large_amounts_long_names_and_seven_reasons_fit(committee_project, tmp_path, monkeypatch):
+    report = report_of(committee_project)
+    summary = replace(
+        summary_text(report.evaluation),
+        headline="A headline that runs on for as long as two whole lines of the printed sheet do.",
+        reasons=[f"Reason {n} " + "fills two lines of the sheet, " * 6 for n in range(7)],
+    )
+    monkeypatch.setattr("tabverdict.report.page.summary_text", lambda *_: summary)
+    parts = map(enlarged, (report.evaluation, report.profile, report.audit))
+    html = Report(report.schema, *parts).page()
+    assert html.count(LONG_NAME) >= 3
+    with open_page(write_page(html, tmp_path)) as page:
+        assert_whole(page)
+        assert_first_sheet(page.sheets()[0], summary)
+
+
+@needs_browser
+def test_the_release_page_is_whole(committee_project, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(committee_project, tmp_path / "project"))
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    run_release(workspace)
+    html = (workspace.releases / "1" / "release.html").read_text(encoding="utf-8")
+    with open_page(write_page(html.replace("outcome", LONG_NAME), tmp_path)) as page:
+        assert_whole(page)
+
+
+@needs_browser
+def test_the_browser_finds_each_kind_of_fault(binary_project, tmp_path):
+    faulty = """<main><img src="logo.png"><p style="width: 900px">wide</p>
+    <svg viewBox="0 0 2000 99"><text y="40">small</text><text y="45">over</text></svg>
+    <div class="card" style="overflow: auto; white-space: nowrap">{}</div>"""
+    html = report_of(binary_project).page().replace("<main>", faulty.format("long " * 99))
+    with open_page(write_page(html, tmp_path)) as page:
+        assert "Content Security Policy" in page.console[0]
+        for faults in (page.faults(390), page.faults_in_print()):
+            for fault in ["px wide", "px text: small", "outside its div: long"]:
+                assert fault in " ".join(faults)
+        assert "over overlaps small" in page.faults(1280)
+
+
+def test_figures_that_differ_are_reconciled(regression_project, multiclass_project):
+    report = report_of(regression_project)
+    text, compared = text_of(report.page()), report.evaluation.rows
+    held = sum(fold.held_rows for fold in report.audit.split.folds)
+    assert f"hold out {held:,} rows, and the models are compared on {compared:,} of them" in text
+    assert f"The remaining {held - compared:,} have" in text
+    assert "Interval coverage (aim 90%)" in text
+    assert "read their columns but not their labels" in text
+
+    report = report_of(multiclass_project)
+    text, trees = text_of(report.page()), report.evaluation.records["gbt"]
+    assert f"at round {trees.curve.chosen} ({trees.recipe['trees']} trees in the file)" in text
+    assert "a tree for each of the 3 classes" in text
+    assert f"compared on all {report.evaluation.rows:,} rows" in text
+
+
+def test_a_new_model_needs_no_change_to_the_templates(binary_project, monkeypatch):
+    report = report_of(binary_project)
+    monkeypatch.setitem(NAMES, "novel", "Novel model")
+    evaluation, profile = (
+        part.model_validate_json(part.model_dump_json().replace('"ndtf"', '"novel"'))
+        for part in (report.evaluation, report.profile)
+    )
+    html = replace(report, evaluation=evaluation, profile=profile).page()
+    assert "Novel model (novel)" in html
+    assert not re.search("ndtf|neural forest", html, re.IGNORECASE)
+    classes = set(re.findall(r'class="key ([\w-]+)"', html))
+    colours = {re.search(rf"\.{name} {{ --series: (.*?);", html)[1] for name in classes}
+    assert len(colours) == len(evaluation.records)
 
 
 def test_users_text_stays_text_and_a_waiver_is_shown(binary_project):
