@@ -33,6 +33,8 @@ FIND_FAULTS = """(() => {
     const matrix = parent.getScreenCTM?.() ?? {a: 1, b: 0};
     const size = parseFloat(getComputedStyle(parent).fontSize) * Math.hypot(matrix.a, matrix.b);
     if (size < 10) faults.push(`${size.toFixed(1)} px text: ${text}`);
+    const broken = /^[-\u2212+$\\d,.%]{1,20}$/.test(text) && range.getClientRects().length > 1;
+    if (broken) faults.push(`broken number: ${text}`);
     for (let frame = parent; frame; frame = frame.parentElement) {
       const clips = getComputedStyle(frame).overflowX != "visible";
       if (!clips && !frame.matches("main, td, th, .card")) continue;
@@ -96,7 +98,7 @@ class Page:
         self._call("Emulation.setDeviceMetricsOverride", **size)
 
     def faults(self, width, media="screen"):
-        """Sideways scroll, and text that is under 10 px, cut off or overlapping in a chart."""
+        """Sideways scroll, and text that is under 10 px, cut off, broken or overlapping."""
         self._lay_out(width, media)
         return self.evaluate(FIND_FAULTS)
 

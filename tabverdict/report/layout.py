@@ -10,6 +10,8 @@ from markupsafe import Markup
 CELL = re.compile(r"<(t[dh])\b([^>]*)>(.*?)</\1>", re.DOTALL)
 LONG_WORD = 18
 """A longer word may break anywhere."""
+LONG_NUMBER = 11
+"""A longer one takes two places in a stacked row."""
 PADDING = 1.4
 WIDTHS = range(20, 151, 5)
 """In digits. The stylesheet has a rule for each, and the last is wider than any page."""
@@ -48,6 +50,8 @@ def _fit(table: re.Match[str]) -> str:
         attributes += f' data-label="{Markup.escape(next(labels))}"'
         if _longest_word(text) > LONG_WORD or len(text) > 2 * LONG_WORD:
             attributes += " data-long"
+        elif "num" in cell[2] and _longest_word(text) > LONG_NUMBER:
+            attributes += " data-wide"
         return f"<{tag}{attributes}>{html}</{tag}>"
 
     return f'<div class="table needs-{width}">{CELL.sub(label, table[0])}</div>'
@@ -56,6 +60,15 @@ def _fit(table: re.Match[str]) -> str:
 def fit_tables(html: str) -> Markup:
     """Give each table its least width and each cell its heading, for stacking where it is tight."""
     return Markup(re.sub(r"<table\b.*?</table>", _fit, html, flags=re.DOTALL))
+
+
+def fit_numbers(html: str) -> Markup:
+    """Give each card's number its length, so that it can shrink instead of breaking in two."""
+
+    def measure(number: re.Match[str]) -> str:
+        return f'class="big" style="--length: {_longest_word(number[1]) or 1}">{number[1]}'
+
+    return Markup(re.sub('class="big">([^<]*)', measure, html))
 
 
 def headings(html: str) -> list[tuple[str, str]]:

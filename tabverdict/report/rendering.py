@@ -28,6 +28,7 @@ FILTERS = (
     formatting.percent,
     formatting.signed_percent,
     formatting.stated_percent,
+    layout.fit_numbers,
     layout.fit_tables,
     layout.headings,
 )

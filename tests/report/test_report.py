@@ -149,13 +149,14 @@ def test_the_release_page_is_whole(committee_project, tmp_path, monkeypatch):
 @needs_browser
 def test_the_browser_finds_each_kind_of_fault(binary_project, tmp_path):
     faulty = """<main><img src="logo.png"><p style="width: 900px">wide</p>
+    <p style="width: 20px">1,234,567</p>
     <svg viewBox="0 0 2000 99"><text y="40">small</text><text y="45">over</text></svg>
     <div class="card" style="overflow: auto; white-space: nowrap">{}</div>"""
     html = report_of(binary_project).page().replace("<main>", faulty.format("long " * 99))
     with open_page(write_page(html, tmp_path)) as page:
         assert "Content Security Policy" in page.console[0]
         for faults in (page.faults(390), page.faults_in_print()):
-            for fault in ["px wide", "px text: small", "outside its div: long"]:
+            for fault in ["px wide", "px text: small", "outside its div: long", "number: 1,234"]:
                 assert fault in " ".join(faults)
         assert "over overlaps small" in page.faults(1280)
 
