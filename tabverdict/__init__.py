@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from tabverdict.errors import InputError
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "load"]
 __version__ = "0.1.0"
+
+# onnxruntime reads this as it loads. Without it, it makes a device id and reports to Microsoft.
+if not os.environ.get("ORT_DISABLE_TELEMETRY"):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def load(path: str | PathLike[str], *, threads: int = 0) -> Model:

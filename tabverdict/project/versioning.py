@@ -47,13 +47,18 @@ def track_tables(project: Scaffold, tables: Sequence[Path]) -> list[Path]:
     try:
         if is_new:
             nested = not (folder / ".git").exists()
-            with Repo.init(str(folder), subdir=nested) as repo, repo.config.edit() as config:
-                config["core"] |= {"analytics": False, "check_update": False}
+            Repo.init(str(folder), subdir=nested).close()
         with Repo(str(folder)) as repo:
+            # DVC calls home after each command, unless the repository says otherwise.
+            unset = {"analytics", "check_update"} - repo.config.load_one("repo")["core"].keys()
+            if unset:
+                project.claim(_DVC_FILES[0])
+                with repo.config.edit() as config:
+                    config["core"] |= dict.fromkeys(sorted(unset), False)
             repo.add([str(folder / table) for table in tables], relink=False)
     except DvcException as error:
         raise InputError(f"DVC could not set up {folder}: {error}") from None
-    return [*pointers, *_DVC_FILES] if is_new else pointers
+    return [*pointers, *_DVC_FILES] if unset else pointers
 
 
 def commit(project: Scaffold, files: Sequence[Path]) -> list[str]:

@@ -1,5 +1,6 @@
 """Open an ONNX graph in onnxruntime, and run it over any number of rows."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,6 +15,10 @@ from tabverdict.runtime.feeds import Feeds, chunk_rows, chunks, pack, row_count
 from tabverdict.table.schema import ColumnSpec
 
 CHUNKS_PACKED_AT_ONCE = 16
+
+# The variable comes too late for a program that imported onnxruntime before tabverdict.
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    onnxruntime.disable_telemetry_events()
 
 
 def open_session(model: bytes, threads: int) -> onnxruntime.InferenceSession:
