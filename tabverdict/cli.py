@@ -2,10 +2,14 @@
 
 import argparse
 import importlib
+import io
 import sys
+import traceback
 from pathlib import Path
+from typing import Any
 
 from tabverdict import __version__
+from tabverdict.cores import limit_blas_threads
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import Workspace
 
@@ -16,6 +20,8 @@ EXTRAS = {
     "ray": "ray",
 }
 TRAINING_COMMANDS = ("init", "stage", "release", "upgrade")
+CRASHED = 70
+"""EX_SOFTWARE. Python's own status would be 1, which from `drift` means an alert."""
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -93,7 +99,18 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows is in a code page that lacks most scripts. stderr does this already.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _run(vars(build_parser().parse_args(arguments)))
+    except Exception:
+        traceback.print_exc()
+        return CRASHED
+
+
+def _run(options: dict[str, Any]) -> int:
+    limit_blas_threads()
     command = options.pop("command")
     module, function = options.pop("handler").split(":")
     if options.get("engine") == "ray":
@@ -116,6 +133,8 @@ def main(arguments: list[str] | None = None) -> int:
         message = f"`{command}` needs the extra tabverdict[{extra}]: {error.name} is not installed."
         if command == "stage":
             message += f" DVC ran {sys.executable}, the `python` on PATH. Activate the right one."
+    except MemoryError:
+        message = f"`{command}` ran out of memory. Use fewer rows or columns, or a larger machine."
     except KeyboardInterrupt:
         return 130
     print(f"tabverdict: {message}", file=sys.stderr)

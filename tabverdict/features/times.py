@@ -1,6 +1,6 @@
 """Calendar parts of each time column, and the spans between time columns."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,6 +16,7 @@ YEAR = 365.25 * DAY
 # Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
 CYCLE_DAYS = 28 * 365 + 7
 ZONE_YEARS_AHEAD = 30
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def add_features(fitting: Preprocessing) -> None:
@@ -70,10 +71,12 @@ def _local_seconds(graph: Graph, seconds: str, zone: ZoneInfo, seen: Floats) -> 
     """Add the zone's offset, as a step function of time."""
 
     def offset(moment: int) -> float:
-        shift = datetime.fromtimestamp(moment, zone).utcoffset()
+        # On Windows, fromtimestamp() fails before 1970.
+        shift = (EPOCH + timedelta(seconds=moment)).astimezone(zone).utcoffset()
         return shift.total_seconds() if shift else 0.0
 
-    first, last = np.clip([seen.min() - YEAR, seen.max() + ZONE_YEARS_AHEAD * YEAR], 0, 130 * YEAR)
+    wanted = [seen.min() - YEAR, seen.max() + ZONE_YEARS_AHEAD * YEAR]
+    first, last = np.clip(wanted, -69 * YEAR, 130 * YEAR)  # 1901 to 2099, as for CYCLE_DAYS.
     week = int(7 * DAY)
     changes, steps = [-np.inf], [offset(int(first))]
     for before in range(int(first), int(last), week):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tabverdict.errors import InputError
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -19,12 +21,26 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield scratch
-        scratch.replace(path)
+        _replace(path, scratch)
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         else:
             scratch.unlink(missing_ok=True)
+
+
+def _replace(path: Path, scratch: Path) -> None:
+    try:
+        scratch.replace(path)
+    except PermissionError:
+        if not (path.is_file() and scratch.is_file()):
+            raise
+        # Windows replaces no file that is open, as in Excel. The work may have taken hours.
+        kept = scratch.rename(path.with_stem(f"{path.stem}.new-{os.getpid()}"))
+        raise InputError(
+            f"{path} cannot be replaced, most likely because another program has it open. It is "
+            f"unchanged, and the new content is in {kept}. Close it, and move that in its place."
+        ) from None
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -53,8 +53,6 @@ def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> Non
     text, stamps = workspace.params.read_bytes(), _stamps(inputs)
     _require_fingerprinted(workspace, stage, model)
 
-    # Stages share the cores out themselves, and BLAS's threads would make sums vary with them.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # OpenMP's long spin at each barrier slows training tenfold once anything else is running.
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
     load_script(stage).run(workspace, params, *filter(None, [model]))

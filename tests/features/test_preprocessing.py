@@ -138,12 +138,11 @@ def test_only_a_pair_that_says_more_than_its_halves_is_encoded(rng):
     assert {names for names in fitted.sources() if len(names) == 2} == {("a", "b")}
 
 
-def test_calendar_parts_are_local_on_both_sides_of_a_clock_change(rng):
-    when = pd.Timestamp("2022-01-01", tz="UTC") + pd.to_timedelta(
-        rng.integers(0, 20_000, ROWS), "h"
-    )
+@pytest.mark.parametrize(("start", "change"), [("2022", "2030-03-30"), ("1946", "1949-04-08")])
+def test_calendar_parts_are_local_on_both_sides_of_a_clock_change(rng, start, change):
+    when = pd.Timestamp(start, tz="UTC") + pd.to_timedelta(rng.integers(0, 20_000, ROWS), "h")
     fitted = Fitted({"when": when, "y": coin(rng)}, declared={"when": {"zone": "Europe/Berlin"}})
-    asked = pd.date_range("2030-03-30", periods=600, freq="30min", tz="UTC")
+    asked = pd.date_range(change, periods=600, freq="30min", tz="UTC")
     local, parts = asked.tz_convert("Europe/Berlin"), fitted.features(when=asked).T
     for expected in (local.hour + local.minute / 60, local.day_of_week):
         assert any(np.array_equal(part, expected) for part in parts)

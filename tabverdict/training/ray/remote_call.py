@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from tabverdict.cores import limit_blas_threads
 from tabverdict.errors import InputError
 
 Result = TypeVar("Result")
@@ -41,6 +42,7 @@ class RemoteCall(Generic[Result]):
                     f"{node} {'sees another' if seen else 'cannot read'} {file}. "
                     "Mount that folder at the same path on every node."
                 )
+        limit_blas_threads()
         return pickle.loads(self.call)(*arguments)
 
 
