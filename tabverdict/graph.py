@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import EncodeError
 from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from tabverdict.arrays import Array
+from tabverdict.errors import InputError
 
 OPSET = 20
 ML_OPSET = 5
 IR_VERSION = 10
 OPSET_VERSIONS = {"": OPSET, "ai.onnx.ml": ML_OPSET, "com.microsoft": 1}
+MOST_BYTES = 2**31 - 2**10
+"""Protobuf reads no message of 2 GiB, and a model file's checksum takes a little of that."""
 
 Operand = str | Array | np.generic
 """A value's name, or a constant."""
@@ -27,6 +31,23 @@ def element_type(dtype: DTypeLike) -> int:
 
 def ints(*values: int) -> Array:
     return np.array(values, np.int64)
+
+
+def require_room(size: float, name: str) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"{name}: the model file would pass 2 GiB, which is the most that ONNX can hold. In "
+            "params.yaml, ask for fewer or smaller trees, a smaller network or fewer features."
+        )
+
+
+def serialised(model: onnx.ModelProto, name: str) -> bytes:
+    try:
+        content = model.SerializeToString()
+    except EncodeError:  # Some versions of protobuf refuse to write what they could not read.
+        require_room(np.inf, name)
+    require_room(len(content), name)
+    return content
 
 
 def _declare(name: str, signature: Signature) -> onnx.ValueInfoProto:

@@ -1,7 +1,7 @@
 """Make a model file: the assembled graph, its card and its checksum."""
 
 import hashlib
-from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from tabverdict.calibration.cross_fitting import Calibrated, CrossFitter
 from tabverdict.drift.reference import complete_card
 from tabverdict.export.assembly import assemble
 from tabverdict.features.store import FoldData
+from tabverdict.graph import serialised
 from tabverdict.io.parquet import read_rows
 from tabverdict.models.records import OutOfFold
 from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, MIN_COUNT, Card
@@ -27,7 +28,7 @@ def export_model(
 ) -> bytes:
     record, postprocessing = calibrated.record, calibrated.postprocessing
     model = assemble(onnx.load(final.preprocessing_file), schema.task, calibrated)
-    graph, trees = model.SerializeToString(), calibrated.lightgbm_text
+    graph, trees = serialised(model, record.name), calibrated.lightgbm_text
     names = list(schema.features)
     card = Card(
         name=record.name,
@@ -42,7 +43,7 @@ def export_model(
         min_count=max(final.layout.min_count, MIN_COUNT),
         provenance={
             "tabverdict": __version__,
-            **{package: version(package) for package in ("lightgbm", "torch", "onnx")},
+            **_training_libraries(calibrated),
             "development_rows": str(fitter.plan.rows),
             "graph_sha256": hashlib.sha256(graph).hexdigest(),
         },
@@ -51,7 +52,14 @@ def export_model(
     model.metadata_props.add(key=CARD_KEY, value=card.model_dump_json())
     if trees:
         model.metadata_props.add(key=LIGHTGBM_KEY, value=trees)
-    return sealed(model.SerializeToString())
+    return sealed(serialised(model, record.name))
+
+
+def _training_libraries(calibrated: Calibrated) -> dict[str, str]:
+    """A blend's members may have been trained under different versions."""
+    used = {pair for member, _ in calibrated.members for pair in member.record.libraries.items()}
+    pairs = groupby(sorted(used), key=lambda pair: pair[0])
+    return {name: ", ".join(version for _, version in group) for name, group in pairs}
 
 
 def _with_reference(

@@ -12,6 +12,7 @@ from tabverdict.features.scaling import fit_scaling
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.store import FoldData, Matrices, write_matrices
 from tabverdict.features.training_rows import TrainingRows
+from tabverdict.graph import serialised
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import Scorer, open_session
 from tabverdict.split.plan import Fold, Plan
@@ -34,7 +35,7 @@ def write_fold(
     columns = {name: schema.columns[name] for name in cleared}
     training = TrainingRows(development, plan, fold.train, schema, columns, seed)
     fitted = fit_preprocessing(training, settings)
-    features, graph = fitted.features, fitted.graph.build().SerializeToString()
+    features, graph = fitted.features, serialised(fitted.graph.build(), "Preprocessing")
     scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
     outputs = [FEATURES, CODES] if fitted.code_blocks else [FEATURES]
     weight_column, mean_weight = schema.column_with("weight"), training.mean_weight

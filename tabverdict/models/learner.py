@@ -61,6 +61,8 @@ class Job(Generic[Settings]):
     may_stop_early: bool
     threads: int = 1
     device: str = "cpu"
+    cpu_fallback: bool = False
+    """Whether a fit that fails on the GPU starts again on the CPU."""
     line: int = 0
     """Where its progress bar goes."""
     shard: int = 0

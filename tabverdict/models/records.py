@@ -53,6 +53,8 @@ class ModelRecord(Document):
     log_link: bool = False
     curve: LearningCurve | None = None
     tuning: Tuning | None = None
+    libraries: dict[str, str] = {}
+    """The versions that trained it, which may be older than those that calibrate it."""
     calibration: str = "none"
     threshold: float | None = None
     coverage: float | None = None

@@ -1,6 +1,7 @@
 """Train one model: every candidate on every fold, then the chosen one on all development rows."""
 
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
 from tabverdict.features.store import FINAL, fold_data
+from tabverdict.graph import serialised
 from tabverdict.models.learner import Fit, Job, Learner, ModelSettings, loss_weights
 from tabverdict.models.records import (
     Exported,
@@ -81,7 +83,7 @@ class CrossValidation:
             tuned_loss=self._selection.loss(scores[0]),
         )
         record = self._record(shipped, exported, tuning if tuning.trials else None)
-        graph = exported.graph.SerializeToString()
+        graph = serialised(exported.graph, self._name)
         return TrainedModel(record, OutOfFold(np.array(scores)), graph, exported.lightgbm_text)
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
@@ -160,6 +162,7 @@ class CrossValidation:
                 unit=self._learner.unit, steps=steps, losses=losses, chosen=shipped.step
             ),
             tuning=tuning,
+            libraries={name: version(name) for name in (self._learner.library, "onnx")},
         )
 
 

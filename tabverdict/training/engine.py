@@ -36,8 +36,11 @@ class Engine:
         room = max(CELLS_IN_MEMORY // cells, 1) if device == "cpu" else 1
         workers = min(len(jobs), self.threads, room)
         threads = min(self.threads // workers, cells // CELLS_FOR_EACH_THREAD + 1)
+        auto = self.device == "auto"
         jobs = [
-            replace(job, threads=threads, device=device, line=1 + i % workers)
+            replace(
+                job, threads=threads, device=device, cpu_fallback=auto, line=1 + i % workers
+            )
             for i, job in enumerate(jobs)
         ]
         if self.compute.engine == "ray":

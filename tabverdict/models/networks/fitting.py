@@ -12,9 +12,8 @@ import torch
 from torch import nn
 
 from tabverdict.arrays import Array, Floats
-from tabverdict.errors import InputError
 from tabverdict.features.layout import CODES, DENSE, FEATURES
-from tabverdict.graph import OPSET, Graph
+from tabverdict.graph import OPSET, Graph, require_room
 from tabverdict.models.learner import RAW, Fit, Job
 from tabverdict.models.networks.inputs import Inputs, fit_segments
 from tabverdict.models.networks.loop import Tensors, predict, train
@@ -37,14 +36,8 @@ class State:
     segments: Floats
     objective: Objective
     weights: dict[str, Array]
-
-
-def choose_device(requested: str) -> str:
-    # The first optimiser loads much of torch, which workers then inherit.
-    torch.optim.AdamW([torch.zeros(1)])
-    if requested == "cuda" and not torch.cuda.is_available():
-        raise InputError("params.yaml: device is cuda, but torch finds no GPU. Set it to auto.")
-    return "cuda" if requested != "cpu" and torch.cuda.is_available() else "cpu"
+    device: str
+    """On which it was trained."""
 
 
 def fit_network(job: Job[Any], body: Body) -> Fit:
@@ -57,6 +50,7 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
     numbers = sampled.shape[1]
     segments = fit_segments(sampled, layout.curved, settings.knots, layout.min_count)
     network = _network(job, body, numbers, segments).to(job.device)
+    require_room(sum(weights.nbytes for weights in network.parameters()), job.label)
     if job.shard:
         # Workers start from the same weights, and then draw their own batches and dropout.
         torch.manual_seed(hash((job.seed, job.shard)))
@@ -76,7 +70,7 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
             fit.scores[epoch] = objective.scores(outputs)
         elif epoch in job.checkpoints:
             weights = {name: x.cpu().numpy().copy() for name, x in network.state_dict().items()}
-            fit.states[epoch] = State(numbers, segments, objective, weights)
+            fit.states[epoch] = State(numbers, segments, objective, weights, job.device)
         if epoch == last:
             break
     torch.set_flush_denormal(False)
@@ -97,7 +91,7 @@ def export_network(job: Job[Any], body: Body, state: State, step: int) -> Export
     shown = job.settings.model_dump(include={"epochs", "batch_size"})
     if job.settings.trials:
         shown = job.settings.model_dump(exclude={"trials"})
-    recipe: Recipe = dict(shown, kept_epoch=step, inputs=network.inputs.width, device=job.device)
+    recipe: Recipe = dict(shown, kept_epoch=step, inputs=network.inputs.width, device=state.device)
     parameters = sum(weights.numel() for weights in network.parameters())
     return Exported(graph.build(), parameters, recipe, layout.log_link)
 

@@ -69,14 +69,16 @@ class NetworkLearner(Learner[Settings]):
         return sorted({int(epoch) for epoch in np.linspace(1, settings.epochs, 20).round()})
 
     def prepare(self, device: str) -> str:
-        from tabverdict.models.networks.fitting import choose_device
+        import tabverdict.models.networks.fitting  # noqa: F401
+        from tabverdict.models.networks.devices import choose_device
 
         return choose_device(device)
 
     def fit(self, job: Job[Settings]) -> Fit:
+        from tabverdict.models.networks.devices import fit_with_fallback
         from tabverdict.models.networks.fitting import fit_network
 
-        return fit_network(job, self.body)
+        return fit_with_fallback(lambda job: fit_network(job, self.body), job)
 
     def export(self, job: Job[Settings], state: Any, step: int) -> Exported:
         from tabverdict.models.networks.fitting import export_network

@@ -12,6 +12,7 @@ from tabverdict.graph import Graph
 from tabverdict.models.learner import RAW, Fit, Job, best_checkpoint
 from tabverdict.models.records import Exported, Recipe
 from tabverdict.models.trees.graph import add_trees
+from tabverdict.models.trees.size import SizeGuard, leaf_counts
 from tabverdict.progress import progress
 
 PATIENCE_SHARE = 0.25
@@ -46,8 +47,11 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
 
     fit, losses = Fit(), []
     rounds = range(1, job.checkpoints[-1] + 1)
+    size = SizeGuard(booster, job.label, len(rounds))
     for number in progress(rounds, job.label, len(rounds), "round", job.line):
         booster.update()
+        if number == 1 or number in job.checkpoints:
+            size.check()
         if number not in job.checkpoints:
             continue
         if job.final:
@@ -75,7 +79,7 @@ def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> E
         text,
         flags=re.MULTILINE,
     )
-    leaves = [int(line[11:]) for line in text.splitlines() if line.startswith("num_leaves=")]
+    leaves = leaf_counts(text)
     parameters = sum(2 * count - 1 for count in leaves)
     return Exported(graph.build(), parameters, {"trees": len(leaves), **recipe}, log_link, text)
 

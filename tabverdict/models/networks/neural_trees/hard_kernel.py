@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from tabverdict.arrays import Array
+from tabverdict.models.networks.neural_trees.jit import jit
 from tabverdict.models.networks.neural_trees.trees import Routed, Trees
 
-compiled: Any = numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+compiled = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 def route_hard(trees: Trees, x: Tensor) -> Routed:

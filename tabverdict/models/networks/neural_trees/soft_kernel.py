@@ -5,12 +5,12 @@ At a few hundred rows a step, autograd's bookkeeping would cost more than the ar
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from tabverdict.arrays import Array
+from tabverdict.models.networks.neural_trees.jit import jit
 from tabverdict.models.networks.neural_trees.trees import Routed, Trees
 
 
@@ -49,7 +49,7 @@ class _SoftRouting(torch.autograd.Function):
         return None, d_x, d_nodes, d_values * shares, d_tree_weights
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def _spread(left: Array, branches: Array, roots: int) -> tuple[Array, Array]:
     """The share of each row that reaches each node and leaf, and each node's flows."""
     count, rows = left.shape
@@ -72,7 +72,7 @@ def _spread(left: Array, branches: Array, roots: int) -> tuple[Array, Array]:
     return reach, flows
 
 
-@numba.njit(cache=True, fastmath={"contract"})
+@jit(fastmath={"contract"})
 def _gather(d_reach: Array, d_flows: Array, left: Array, reach: Array, branches: Array) -> Array:
     """Carry `d_reach` from the leaves up to the roots, and return the logits' gradient."""
     count, rows = left.shape
