@@ -13,6 +13,7 @@ from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from tabverdict.errors import InputError
+from tabverdict.models.networks import TORCH_VARIABLES
 from tabverdict.training.ray.cluster import LOST_WORKER, short_errors, shortened
 from tabverdict.training.ray.remote_call import RemoteCall, Result
 
@@ -42,10 +43,16 @@ def run_on_group(
             partial(_join, work, library, results),
             backend_config=_backend(library),
             scaling_config=ScalingConfig(
-                num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": threads}
+                num_workers=workers,
+                use_gpu=gpu,
+                resources_per_worker={"CPU": threads},
+                # Shards packed on one node would need as much of its memory as the whole fit.
+                placement_strategy="SPREAD",
             ),
             run_config=RunConfig(  # type: ignore[arg-type]  # Ray annotates the older class.
                 storage_path=notes,
+                # Its workers import torch before any code of ours.
+                worker_runtime_env={"env_vars": TORCH_VARIABLES},
                 # By default, Ray Train tries for ever to start workers on a busy cluster.
                 failure_config=FailureConfig(controller_failure_limit=0),
             ),

@@ -49,7 +49,9 @@ def job_for(project, learner, section, fold=0, steps=(3,), **changes):
 
 def loss(job, scores):
     task = job.fold.layout.task
-    return task.row_losses(task.predictions(scores)(job.fold.validation)[0]).mean()
+    return task.row_losses(
+        task.predictions(scores), job.fold.validation(scaled=False).target
+    ).mean()
 
 
 def train_gbt(project, **compute):
