@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tabverdict.errors import InputError
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from os import PathLike
 
     from tabverdict.runtime.model import Model
@@ -20,8 +21,13 @@ if not os.environ.get("ORT_DISABLE_TELEMETRY"):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def load(path: str | PathLike[str], *, threads: int = 0) -> Model:
-    """Open a model file. With `threads=0`, large batches use every core."""
+def load(
+    path: str | PathLike[str], *, threads: int = 0, read: Mapping[str, str] | None = None
+) -> Model:
+    """Open a model file. With `threads=0`, large batches use every core.
+
+    `read` says how text cells are written, as in {"date_order": "dmy", "decimal": ","}.
+    """
     from tabverdict.runtime.model import Model
 
-    return Model.open(path, threads=threads)
+    return Model.open(path, threads=threads, read=read)

@@ -24,6 +24,21 @@ CRASHED = 70
 """EX_SOFTWARE. Python's own status would be 1, which from `drift` means an alert."""
 
 
+class _Once(argparse.Action):
+    """argparse would keep the last value and drop the first without a word."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option_string} is given twice, and takes one value. Keep one.")
+        setattr(namespace, self.dest, values)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tabverdict",
@@ -46,14 +61,24 @@ def build_parser() -> argparse.ArgumentParser:
         init := command("init", "project.init:init", "start a project from a table")
     ).add_argument
     add("table", type=Path, help="CSV, TSV, Parquet, xlsx or JSON Lines")
-    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--target", action=_Once, required=True, metavar="COL", help="the column to predict")
     add("--dir", dest="folder", type=Path, default=Path(), help="the project's folder (default: .)")
     add("--task", choices=["binary", "multiclass", "regression"], help="default: inferred")
-    add("--positive", metavar="LABEL", help="a binary target's positive label")
-    add("--time", metavar="COL", help="split by this time, or by YEAR,MONTH,DAY columns")
-    add("--entity", metavar="COL", help="keep each value of this column within one split")
+    add("--positive", action=_Once, metavar="LABEL", help="a binary target's positive label")
+    add(
+        "--time",
+        action=_Once,
+        metavar="COL",
+        help="split by this time, or by YEAR,MONTH,DAY columns",
+    )
+    add(
+        "--entity",
+        action=_Once,
+        metavar="COL",
+        help="keep each value of this column within one split",
+    )
     add("--exclude", action="append", default=[], metavar="COL", help="keep out of every model")
-    add("--test", type=Path, metavar="TABLE", help="your own test table")
+    add("--test", action=_Once, type=Path, metavar="TABLE", help="your own test table")
     settings_option(init, "any key of params.yaml or data/schema.yaml, as in read.date_order=dmy")
 
     add = command("release", "project.runner:run_release", "open the test set, once").add_argument

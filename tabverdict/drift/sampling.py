@@ -65,7 +65,7 @@ class Reservoir:
 
 def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
     needed, target = raw_names(card.columns), card.target
-    source = open_table(path, options, needed, target.column)
+    source = open_table(path, options, needed, target.column, card.columns)
     offered = set(map(folded, source.names))
     present = [name for name in needed if folded(name) in offered]
     absent = [name for name in needed if folded(name) not in offered]

@@ -1,10 +1,15 @@
 """What `init` concluded, for its user to check."""
 
+import math
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC
 
 from tabverdict.table.inference.proposal import Proposal
+from tabverdict.table.parsing.dates import read_time, utc_time
+from tabverdict.table.parsing.numerals import SECONDS
 from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.schema import Schema
 
@@ -15,11 +20,16 @@ _LEFT_OUT = {"id": "Ids, left out", "ignore": "Excluded"}
 
 def conclusions(proposal: Proposal) -> str:
     schema = proposal.schema
-    skipped = f" (skipped: {proposal.skipped:,} empty, header or totals)" * bool(proposal.skipped)
+    rows = f"{proposal.rows:,}"
+    if proposal.sheet:
+        rows += f" on the sheet {proposal.sheet!r}"
+    if proposal.skipped:
+        rows += f" (skipped: {proposal.skipped:,} empty, header or totals)"
     lines = [
-        _entry("Rows", [f"{proposal.rows:,}{skipped}"]),
+        _entry("Rows", [rows]),
         *_target_lines(proposal),
         *_column_lines(schema),
+        *_reading_lines(proposal),
         *_split_lines(proposal),
     ]
     return "\n".join(lines)
@@ -51,27 +61,56 @@ def _target_lines(proposal: Proposal) -> Iterator[str]:
 
 def _column_lines(schema: Schema) -> Iterator[str]:
     groups = defaultdict(list)
-    readings = []
     for name, column in schema.columns.items():
         if name in schema.features:
             groups[f"Type {column.type}"].append(name)
         elif column.role != "target":
             role = "ignore" if column.role == "feature" else column.role
             groups[_LEFT_OUT.get(role, role.capitalize())].append(name)
-        if column.missing:
-            readings.append(f"{name}: {' or '.join(column.missing)} as missing")
-        if column.unit:
-            readings.append(f"{name}: without its unit {column.unit}")
-        if column.parts:
-            readings.append(f"{name}: from {' + '.join(column.parts)}")
     for heading in sorted(groups, key=lambda heading: (not heading.startswith("Type"), heading)):
         yield _entry(heading, groups[heading])
+
+
+def _reading_lines(proposal: Proposal) -> Iterator[str]:
+    """Each choice beside the range that it led to, in which a wrong one stands out."""
+    schema, readings = proposal.schema, []
     if order := schema.read.date_order:
         readings.append(f"dates: {'day' if order == 'dmy' else 'month'} first")
-    if schema.read.decimal == ",":
-        readings.append("numbers: decimal comma")
+    if schema.read.decimal:
+        readings.append(f"numbers: decimal {'comma' if schema.read.decimal == ',' else 'point'}")
+    for name, column in schema.columns.items():
+        choices = []
+        if column.missing:
+            choices.append(f"{' or '.join(column.missing)} as missing")
+        if column.unit:
+            choices.append(
+                "as seconds" if column.unit == SECONDS else f"without its unit {column.unit}"
+            )
+        if column.parts:
+            choices.append(f"from {' + '.join(column.parts)}")
+        if column.digits:
+            choices.append(f"padded to {column.digits} digits")
+        if name in proposal.ranges and not math.isnan(proposal.ranges[name][0]):
+            choices.append(" to ".join(_value(x, column.type) for x in proposal.ranges[name]))
+        if choices:
+            readings.append(f"{name}: {'; '.join(choices)}")
     if readings:
         yield _entry("Read as", readings)
+    for name, values in proposal.likely_missing.items():
+        setting = shlex.quote(f"columns.{name}.missing={','.join(values)}")
+        yield _entry("Maybe missing", [f"if {values[-1]} is no real value: --set {setting}"])
+    for name in proposal.likely_serials:
+        setting = shlex.quote(f"columns.{name}.type=time")
+        ends = (read_time(spell(x), None, UTC) for x in proposal.ranges[name])
+        span = " to ".join(_value(x, "time") for x in ends)
+        yield _entry("Maybe dates", [f"if a spreadsheet's days, {span}: --set {setting}"])
+
+
+def _value(value: float, kind: str) -> str:
+    if kind == "time":
+        with suppress(OverflowError):
+            return utc_time(value).date().isoformat()
+    return f"{value:.10g}"
 
 
 def _split_lines(proposal: Proposal) -> Iterator[str]:
@@ -85,6 +124,3 @@ def _split_lines(proposal: Proposal) -> Iterator[str]:
         yield _entry("Likely time", [f"to judge on later rows: --time {shlex.quote(name)}"])
     for name in proposal.likely_entities:
         yield _entry("Likely entity", [f"to judge on unseen ones: --entity {shlex.quote(name)}"])
-    for name in proposal.likely_serials:
-        setting = shlex.quote(f"columns.{name}.type=time")
-        yield _entry("Maybe dates", [f"if these are a spreadsheet's day numbers: --set {setting}"])

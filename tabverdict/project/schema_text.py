@@ -20,8 +20,10 @@ read:
   names: {read[names]} # the column names, for a file without a header row
   date_order: {read[date_order]} # dmy or mdy, for dates such as 01/02/2024
   decimal: {read[decimal]} # "." or ",", for numbers such as 1,234
+  thousands: {read[thousands]} # with a decimal comma, false refuses 1.125 as unclear
   sheet: {read[sheet]} # where a workbook has several tables
   encoding: {read[encoding]} # of a text file that is not UTF-8
+  test_encoding: {read[test_encoding]} # of the test table, where it differs
 
 target:
   column: {target[column]}
@@ -41,7 +43,8 @@ entity: {entity} # with a column here, each of its values stays in one split; gi
 # monotone    increasing or decreasing
 # waive       audit findings that you accept, as in {{CODE: your reason}}
 # encoding    for the networks: {{scaling: standard, bins: 16}}, {{max_tokens: 1000, embedding: 8}}
-# Constraints: required, unique, min, max, allowed. Reading: unit, digits, keep_case, zone, parts.
+# Constraints: required, unique, min, max, allowed.
+# Reading: unit, digits, keep_case, zone, last_year, parts.
 columns:
 {columns}
 

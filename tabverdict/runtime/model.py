@@ -1,6 +1,7 @@
 """A loaded model file: raw rows in, prediction columns out."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -23,9 +24,11 @@ from tabverdict.runtime.feeds import (
     missing_cells,
     row_count,
 )
+from tabverdict.runtime.input_check import InputCheck
 from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
 from tabverdict.runtime.session import Scorer, joined
+from tabverdict.table.overrides import with_settings
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
 
 DEFAULT_THRESHOLD = 0.5
@@ -39,19 +42,31 @@ class Model:
     `raw_score`, `base_score`, and `reason_<i>` with `reason_<i>_effect` for i up to N.
     """
 
-    def __init__(self, card: Card, scorer: Scorer, lightgbm_text: str | None = None) -> None:
+    def __init__(
+        self,
+        card: Card,
+        scorer: Scorer,
+        lightgbm_text: str | None = None,
+        read: Mapping[str, Any] | None = None,
+    ) -> None:
         self.card = card
         self.task = card.target.as_task()
         self.scorer = scorer
-        self.rows = RowReader(card.columns, card.read)
+        settings = {f"read.{key}": value for key, value in (read or {}).items()}
+        self._options = with_settings(card.read, settings, "load:")
+        self.rows = RowReader(card.columns, self._options)
+        self.json_rows = RowReader(card.columns, self._options, from_json=True)
+        self._tracked = ["unknown"] if "unknown" in scorer.outputs else []
         self._lightgbm_text = lightgbm_text
         self._threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
         self._outputs, self._names = list(self.task.outputs), self.task.prediction_columns
 
     @classmethod
-    def open(cls, path: str | PathLike[str], *, threads: int = 0) -> Self:
+    def open(
+        cls, path: str | PathLike[str], *, threads: int = 0, read: Mapping[str, Any] | None = None
+    ) -> Self:
         card, scorer, metadata = open_model_file(Path(path), threads)
-        return cls(card, scorer, metadata.get(LIGHTGBM_KEY))
+        return cls(card, scorer, metadata.get(LIGHTGBM_KEY), read)
 
     def predict(self, frame: pd.DataFrame, explain: int = 0) -> pd.DataFrame:
         """One row of prediction columns for each row of `frame`, under the same index."""
@@ -61,9 +76,12 @@ class Model:
                 "For one row as a dict, call predict_one."
             )
         columns = self.card.columns
-        typed = coerce_table(frame_table(frame, columns), columns, self.card.read, "the frame")
-        result = self.predict_typed(typed, explain).to_pandas()
+        typed = coerce_table(frame_table(frame, columns), columns, self._options, "the frame")
+        check = InputCheck(self.card)
+        result = self.predict_typed(typed, explain, check).to_pandas()
         result.index = frame.index
+        for message in check.warnings():
+            warnings.warn(message, stacklevel=2)
         return result
 
     def predict_one(self, row: Row, explain: int = 0) -> dict[str, Any]:
@@ -75,11 +93,21 @@ class Model:
             return self.records(feeds, explain)[0][0]
         return self._record(self.scorer.session.run(self._outputs, feeds))
 
-    def predict_typed(self, typed: pa.Table, explain: int = 0) -> pa.Table:
-        """The prediction columns for a typed table."""
+    def predict_typed(
+        self, typed: pa.Table, explain: int = 0, check: InputCheck | None = None
+    ) -> pa.Table:
+        """The prediction columns for a typed table. Its rows are counted in `check`."""
         names = self.column_names(explain)
+
+        def compute(feeds: Feeds) -> list[Array]:
+            if check is None:
+                return self._columns(feeds, explain)
+            arrays = self._columns(feeds, explain, self._tracked)
+            check.add(feeds, arrays.pop() if self._tracked else None)
+            return arrays
+
         if len(typed):
-            arrays = self.scorer.over_table(typed, lambda feeds: self._columns(feeds, explain))
+            arrays = self.scorer.over_table(typed, compute)
         else:
             arrays = [x[:0] for x in self._columns(blank_rows(self.card.columns, 1), explain)]
         columns = {}
@@ -90,8 +118,7 @@ class Model:
 
     def records(self, feeds: Feeds, explain: int = 0) -> tuple[list[dict[str, Any]], Bools | None]:
         """A dict of prediction columns for each row, and the graph's `unknown` if it has one."""
-        names = self.column_names(explain)
-        tracked = ["unknown"] if "unknown" in self.scorer.outputs else []
+        names, tracked = self.column_names(explain), self._tracked
         if row_count(feeds) == 1 and not explain:
             results = self.scorer.run(feeds, self._outputs + tracked)
             return [self._record(results)], results[-1] if tracked else None

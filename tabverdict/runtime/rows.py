@@ -20,7 +20,10 @@ Cells = list[list[Any]]
 
 
 class RowReader:
-    def __init__(self, columns: Mapping[str, ColumnSpec], options: ReadOptions) -> None:
+    def __init__(
+        self, columns: Mapping[str, ColumnSpec], options: ReadOptions, from_json: bool = False
+    ) -> None:
+        """With `from_json`, a value of the wrong JSON type is refused."""
         layout = input_layout(columns)
         self._names = raw_names(columns)
         self._dtypes = {feed: feed_dtype(feed) for feed in layout}
@@ -28,7 +31,7 @@ class RowReader:
             [
                 (
                     itemgetter(*(columns[name].parts or [name])),
-                    cell_reader(name, columns[name], options),
+                    cell_reader(name, columns[name], options, from_json),
                 )
                 for name in dict.fromkeys(names)
             ]
@@ -74,12 +77,17 @@ class RowReader:
         return feeds
 
 
-def cell_reader(name: str, column: ColumnSpec, options: ReadOptions) -> Reader:
+def cell_reader(
+    name: str, column: ColumnSpec, options: ReadOptions, from_json: bool = False
+) -> Reader:
     """From one raw cell to the graph's input, or an InputError that names the column."""
     read = column.handler.input_reader(options)
+    refused = column.handler.json_refused if from_json else ()
 
     def read_named(cell: object) -> Any:
         try:
+            if type(cell) in refused:
+                raise Unreadable(f"not a {column.type}")
             return read(cell)
         except Unreadable as problem:
             raise InputError(f"column {name!r} holds {shown(spell(cell))}: {problem}") from None

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from tabverdict.errors import InputError
+from tabverdict.runtime.input_check import InputCheck
 from tabverdict.server.versions import Version
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -33,10 +34,12 @@ class Answer:
 def answer(version: Version, body: bytes, explain: int) -> Answer:
     """An object is one row, and an array is many."""
     content = _parse(body, MAX_EXPLAINED_ROWS if explain else MAX_ROWS)
-    results = _score(version, content if isinstance(content, list) else [content], explain)
+    rows = content if isinstance(content, list) else [content]
+    results, warnings = _score(version, rows, explain)
     if isinstance(content, list):
         bad_rows = sum("error" in result for result in results)
-        return Answer({"version": version.name, "predictions": results}, bad_rows)
+        notes = {"warnings": warnings} if warnings else {}
+        return Answer({"version": version.name, "predictions": results, **notes}, bad_rows)
     if "error" in results[0]:
         raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, results[0]["error"])
     return Answer({"version": version.name} | results[0])
@@ -63,14 +66,17 @@ def _is_too_deep(content: Any) -> bool:
     return bool(level)
 
 
-def _score(version: Version, rows: list[Any], explain: int) -> list[dict[str, Any]]:
+def _score(
+    version: Version, rows: list[Any], explain: int
+) -> tuple[list[dict[str, Any]], list[str]]:
     model = version.model
+    check = InputCheck(model.card)
     readable, errors = [], {}
     for position, row in enumerate(rows):
         try:
             if not isinstance(row, dict):
                 raise InputError("A row must be a JSON object with a key for each column.")
-            readable.append(model.rows.read(row))
+            readable.append(model.json_rows.read(row))
         except InputError as error:
             errors[position] = {"error": str(error)}
     records: list[dict[str, Any]] = []
@@ -78,5 +84,7 @@ def _score(version: Version, rows: list[Any], explain: int) -> list[dict[str, An
         feeds = model.rows.pack(readable)
         records, unknown = model.records(feeds, explain)
         version.usage.add(feeds, records, unknown)
+        if len(records) > 1:  # One row is never warned of, and counting it would slow it down.
+            check.add(feeds, unknown)
     scored = iter(records)
-    return [errors.get(position) or next(scored) for position in range(len(rows))]
+    return [errors.get(position) or next(scored) for position in range(len(rows))], check.warnings()

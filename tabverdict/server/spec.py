@@ -76,7 +76,9 @@ def _predict(card: Card) -> Json:
     named = _object({"version": TEXT})
     results = {"type": "array", "items": {"anyOf": [_ref("Prediction"), _ref("Error")]}}
     one = {"allOf": [named, _ref("Prediction")]}
-    many = _object({"version": TEXT, "predictions": results})
+    many = _object(
+        {"version": TEXT, "predictions": results}, {"warnings": {"type": "array", "items": TEXT}}
+    )
     rows = {"type": "array", "items": _ref("Row"), "maxItems": answers.MAX_ROWS}
     body = {"schema": {"oneOf": [_ref("Row"), rows]}, "example": example_row(card)}
     explain = {"type": "integer", "minimum": 0, "maximum": answers.MAX_REASONS, "default": 0}

@@ -38,14 +38,14 @@ def merged(errors: Iterable[CellError]) -> list[CellError]:
     return list(kinds.values())
 
 
-def setting_remedy(errors: Iterable[CellError]) -> str:
-    """For a command line, where an error names a setting."""
+def setting_remedy(errors: Iterable[CellError], form: str = "add --set read.{key}={value}") -> str:
+    """Where an error names a setting: how to give it, by default on a command line."""
     problems = " ".join(error.problem for error in errors)
-    choices = {"read.date_order": ("dmy", "mdy"), "read.decimal": (",", ".")}
-    return " ".join(
-        f"Fix the cells, or add --set {key}={first} or --set {key}={second}"
-        for key, (first, second) in choices.items()
-        if key in problems
+    choices = {"date_order": ("dmy", "mdy"), "decimal": (",", ".")}
+    return "\n".join(
+        "Fix the cells, or " + " or ".join(form.format(key=key, value=value) for value in values)
+        for key, values in choices.items()
+        if f"read.{key}" in problems
     )
 
 

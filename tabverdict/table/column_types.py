@@ -14,10 +14,11 @@ It holds no Arrow nulls, and its columns carry the schema's names.
 from __future__ import annotations
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
@@ -28,9 +29,16 @@ import pyarrow.compute as pc
 from tabverdict.arrays import Array, Bools, Floats
 from tabverdict.table.cell_errors import Unreadable
 from tabverdict.table.parsing import bulk
-from tabverdict.table.parsing.dates import assemble_time, read_time
-from tabverdict.table.parsing.numerals import NOT_FINITE, read_number, vector_elements, without_unit
-from tabverdict.table.parsing.spelling import BLANKS, TRUTHS, spell, tidy, token
+from tabverdict.table.parsing.dates import POSIX_LAST_YEAR, assemble_time, read_time, utc_time
+from tabverdict.table.parsing.numerals import (
+    NOT_FINITE,
+    SECONDS,
+    bare_number,
+    clock_seconds,
+    read_number,
+    vector_elements,
+)
+from tabverdict.table.parsing.spelling import BLANKS, EXACT_INT, TRUTHS, spell, tidy, token
 
 if TYPE_CHECKING:
     from tabverdict.table.inference.evidence import Evidence
@@ -44,7 +52,8 @@ Parsed = tuple[Any, Bools]
 NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
 MAX_TEXT_LENGTH = 2_000
 """Characters of a text that a model reads. The tokenizer pads every row to the longest."""
-_EXACT_INT = 2**53
+_FLOAT = re.compile(r"\d{16,}\.0|\d(\.\d+)?[eE]\+(1[1-9]|[2-9]\d)")
+_ROUNDED = "a long code that became a float and lost digits; load or save the column as text"
 _SCALED = ("encoding.scaling", "encoding.bins")
 
 
@@ -54,6 +63,8 @@ class ColumnType(ABC):
     keys: ClassVar[tuple[str, ...]]
     """Of the schema keys that only some types take, those that this one takes."""
     json_type: ClassVar[Json]
+    json_refused: ClassVar[tuple[type, ...]] = (dict, list)
+    """Values that a request may not hold for it."""
     feed: ClassVar[str] = NUMBERS
     """The graph input that the column is packed into."""
     drift_measure: ClassVar[str] = "non-zero size"
@@ -122,6 +133,7 @@ class ColumnType(ABC):
 class Number(ColumnType):
     keys = ("min", "max", "unit", "monotone", "unique", "segment", *_SCALED)
     json_type: ClassVar[Json] = {"type": ["number", "null"]}
+    json_refused = (dict, list, bool)
 
     @staticmethod
     def infer_keys(evidence: Evidence, na_is_missing: bool) -> Json:
@@ -136,7 +148,7 @@ class Number(ColumnType):
         def read(cell: Any) -> float:
             if type(cell) is float:
                 number = cell
-            elif (type(cell) is int and abs(cell) < _EXACT_INT) or isinstance(cell, np.floating):
+            elif (type(cell) is int and abs(cell) < EXACT_INT) or isinstance(cell, np.floating):
                 number = float(cell)
             else:
                 # Not `token`, which would take the thousands off 1.000.
@@ -145,8 +157,12 @@ class Number(ColumnType):
                     return math.nan
                 if lowered in TRUTHS:
                     return TRUTHS[lowered]
+                if unit == SECONDS and (seconds := clock_seconds(text)) is not None:
+                    return seconds
+                if isinstance(cell, timedelta) and unit not in (None, SECONDS):
+                    raise Unreadable(f"a duration; give it as a number of {unit}")
                 decimal = options.decimal if isinstance(cell, str) else "."
-                number = read_number(without_unit(text, unit), decimal)
+                number = read_number(bare_number(text, unit), decimal, options.thousands)
             if number in sentinels:
                 return math.nan
             if math.isinf(number):
@@ -200,24 +216,26 @@ class Boolean(ColumnType):
 
 
 class Time(ColumnType):
-    keys = ("zone", "parts", "unique", "segment", *_SCALED)
+    keys = ("zone", "last_year", "parts", "unique", "segment", *_SCALED)
     json_type: ClassVar[Json] = {"type": ["string", "null"], "format": "date-time"}
 
     @staticmethod
     def infer_keys(evidence: Evidence, na_is_missing: bool) -> Json:
-        return {"zone": evidence.zone(), "missing": evidence.missing_words()}
+        keys = {"zone": evidence.zone(), "last_year": evidence.last_year()}
+        return keys | {"missing": evidence.missing_words()}
 
     def reader(self, options: ReadOptions) -> Reader:
         """With `parts`, the cell is the sequence of the parts' cells."""
         blanks, zone, order = self._blanks(), self._zone(), options.date_order
+        last_year = self.column.last_year or POSIX_LAST_YEAR
 
         def read(cell: object) -> float:
             text = token(cell)
-            return math.nan if text.lower() in blanks else read_time(text, order, zone)
+            return math.nan if text.lower() in blanks else read_time(text, order, zone, last_year)
 
         def assemble(cells: Any) -> float:
             parts = [token(cell).lower() for cell in cells]
-            return assemble_time(parts, zone) if blanks.isdisjoint(parts) else math.nan
+            return assemble_time(parts, zone, last_year) if blanks.isdisjoint(parts) else math.nan
 
         return assemble if self.column.parts else read
 
@@ -226,7 +244,7 @@ class Time(ColumnType):
         return None if values is None else (values, bulk.unread(cells, values))
 
     def _raw_cells(self, name: str, values: Sequence[Any]) -> Json:
-        moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=values[0])
+        moment = utc_time(values[0])
         if not self.column.parts:
             return {name: moment.isoformat()}
         local = moment.astimezone(self._zone())
@@ -260,11 +278,17 @@ class Category(StringType):
 
     def reader(self, options: ReadOptions) -> Reader:
         missing, digits = frozenset(map(token, self.column.missing)), self.column.digits
+        is_feature = getattr(self.column, "role", "feature") == "feature"
 
         def read(cell: object) -> str:
-            text = token(cell)
+            written = cell if type(cell) is str else spell(cell)
+            text = token(written)
             if text in missing:
                 return ""
+            # A spreadsheet rounds to six digits as it writes 1.23457E+11.
+            is_float = is_feature and _FLOAT.fullmatch(written)
+            if is_float and ("E" in written or float(written) >= EXACT_INT):
+                raise Unreadable(_ROUNDED)
             return text.zfill(digits) if digits and text.isdigit() else text
 
         return read
@@ -308,6 +332,7 @@ class Vector(ColumnType):
         "type": ["array", "null"],
         "items": {"type": "number", "minimum": -3.4e38, "maximum": 3.4e38},
     }
+    json_refused = (dict, bool)
     drift_measure = "distance from the centre"
 
     def __init__(self, column: ColumnSpec) -> None:

@@ -9,20 +9,21 @@ import pyarrow as pa
 from tabverdict.errors import InputError
 from tabverdict.table.cell_errors import CellError
 from tabverdict.table.formats.delimited import open_delimited
+from tabverdict.table.formats.feather import open_feather
 from tabverdict.table.formats.json_lines import open_json_lines
 from tabverdict.table.formats.parquet_files import open_parquet
-from tabverdict.table.formats.text import is_gzipped
+from tabverdict.table.formats.text import compression, inner_suffix, marked_encoding
 from tabverdict.table.formats.workbook import open_workbook
 from tabverdict.table.names import clean_name, folded, locate, raw_names
 from tabverdict.table.parsing.coerce import read_cells
-from tabverdict.table.parsing.conventions import detect_conventions
 from tabverdict.table.raw import Batch, Source
 from tabverdict.table.schema import MAX_COLUMNS, Column, ColumnSpec, ReadOptions, Schema, Target
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".parq", ".pq")
-_UNSUPPORTED = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".feather", ".pkl", ".onnx")
+_FEATHER = (".feather", ".arrow", ".ipc")
+_UNSUPPORTED = (".zst", ".7z", ".tar", ".pkl", ".onnx")
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,20 @@ class TypedBatch:
 
 
 def open_table(
-    path: Path, options: ReadOptions, expected: Collection[str] = (), target: str | None = None
+    path: Path,
+    options: ReadOptions,
+    expected: Collection[str] = (),
+    target: str | None = None,
+    columns: Mapping[str, ColumnSpec] | None = None,
 ) -> Source:
     """Read a table's header, which is the row that holds the `expected` names.
 
     A file without a header has the columns of `options.names`. Give the `target` for a table
-    that is to be scored, which may lack it.
+    that is to be scored, which may lack it, and the `columns` once their types are decided.
     """
-    source = _open_format(path, options, expected or options.names or (), target is not None)
+    percentages = [name for name, column in (columns or {}).items() if column.unit == "%"]
+    expected = expected or options.names or ()
+    source = _open_format(path, options, expected, percentages, target is not None)
     width = len(source.names)
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -65,31 +72,22 @@ def raw_batches(source: Source, names: Iterable[str], path: Path) -> Iterator[Ba
     )
 
 
-def with_conventions(
-    batches: Iterable[Batch], columns: Mapping[str, ColumnSpec], options: ReadOptions
-) -> Iterator[tuple[Batch, ReadOptions]]:
-    """Each batch, with the conventions that the first one shows the table to follow."""
-    for number, batch in enumerate(batches):
-        if number == 0:
-            options = detect_conventions(options, batch.cells, columns)
-        yield batch, options
-
-
 def read_batches(
     batches: Iterable[Batch],
     columns: Mapping[str, ColumnSpec],
     options: ReadOptions,
     target: Target | None = None,
 ) -> Iterator[TypedBatch]:
-    for batch, detected in with_conventions(batches, columns, options):
-        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, detected, target))
+    for batch in batches:
+        yield TypedBatch(batch, *read_cells(batch.cells, batch.rows, columns, options, target))
 
 
 def open_typed(
     path: Path, schema: Schema, is_test: bool
 ) -> tuple[Source, dict[str, Column], Iterator[TypedBatch]]:
     """A project's table, and the columns read from it. A test table may lack unused ones."""
-    source = open_table(path, schema.read, raw_names(schema.columns))
+    options = schema.read.for_test() if is_test else schema.read
+    source = open_table(path, options, raw_names(schema.columns), columns=schema.columns)
     present, used = set(map(folded, source.names)), {*schema.features, schema.time, schema.entity}
     used |= {schema.target.column, schema.column_with("weight"), schema.column_with("incumbent")}
     columns = {
@@ -102,19 +100,30 @@ def open_typed(
 
 
 def _open_format(
-    path: Path, options: ReadOptions, expected: Collection[str], for_scoring: bool
+    path: Path,
+    options: ReadOptions,
+    expected: Collection[str],
+    percentages: Collection[str],
+    for_scoring: bool,
 ) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_dir() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the table as a file first.")
-    suffix = (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
-    if path.is_dir() or suffix in _PARQUET:
+    if path.is_dir():
         return open_parquet(path)
+    suffix = inner_suffix(path)
+    if suffix in _UNSUPPORTED:
+        raise InputError(f"{path} is not CSV, TSV, JSON, Parquet, Feather or a workbook.")
+    if compression(path) and suffix in (*_PARQUET, *_FEATHER, *_WORKBOOKS):
+        raise InputError(f"{path} holds a {suffix} file. Unpack it first.")
+    if suffix in _PARQUET:
+        return open_parquet(path)
+    if suffix in _FEATHER:
+        return open_feather(path)
     if suffix in _WORKBOOKS:
-        return open_workbook(path, options, expected)
+        return open_workbook(path, options, expected, percentages, for_scoring)
+    options = options.model_copy(update={"encoding": options.encoding or marked_encoding(path)})
     if suffix in _JSON_LINES:
         return open_json_lines(path, options)
-    if suffix in _UNSUPPORTED:
-        raise InputError(f"{path} is not CSV or TSV (gzipped or not), Parquet, xlsx or JSON Lines.")
     return open_delimited(path, options, expected, for_scoring)

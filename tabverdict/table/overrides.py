@@ -1,7 +1,7 @@
 """`--set KEY=VALUE` on the command line."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tabverdict.errors import InputError, suggest
@@ -9,7 +9,7 @@ from tabverdict.io.documents import check, parse_yaml
 from tabverdict.table.schema import ReadOptions
 
 _LISTS = ("names", "missing", "allowed", "parts", "labels")
-_VERBATIM = ("read.decimal", "read.sheet", "read.encoding")
+_VERBATIM = ("read.decimal", "read.sheet", "read.encoding", "read.test_encoding")
 
 
 def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
@@ -30,19 +30,26 @@ def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
 
 
 def read_options(stored: ReadOptions, settings: Iterable[str]) -> ReadOptions:
-    """How to read a new table: as the training table was read, but for what `settings` say.
+    """`with_settings` for the command line."""
+    return with_settings(stored, parse_overrides(settings), "--set")
+
+
+def with_settings(stored: ReadOptions, settings: Mapping[str, Any], source: str) -> ReadOptions:
+    """How to read new rows: as the training table was read, but for what `settings` say.
 
     The sheet and the encoding belonged to that one file. Replaying an encoding would garble
     UTF-8 without any error.
     """
-    content = stored.model_dump(exclude={"sheet", "encoding"})
-    known = [f"read.{key}" for key in ReadOptions.model_fields]
-    for key, value in parse_overrides(settings).items():
+    content = stored.model_dump(include={"names", "date_order", "decimal", "thousands"})
+    if "read.decimal" in settings:
+        del content["thousands"]
+    known = [f"read.{key}" for key in ReadOptions.model_fields if key != "test_encoding"]
+    for key, value in settings.items():
         if key not in known:
             hint = suggest(key, known) or f" Choose from {', '.join(known)}."
-            raise InputError(f"--set {key}: there is no such setting.{hint}")
+            raise InputError(f"{source} {key}: there is no such setting.{hint}")
         content[key.removeprefix("read.")] = value
-    return check(ReadOptions, content, "--set read")
+    return check(ReadOptions, content, f"{source} read")
 
 
 def assign(content: dict[str, Any], key: str, value: object) -> None:

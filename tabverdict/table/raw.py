@@ -4,16 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Ints
+from tabverdict.errors import InputError
 from tabverdict.table.parsing.spelling import spell
 
+MAX_TEXT_BYTES = 2_000_000_000
+"""In one column. Arrow's strings have 32-bit offsets."""
 _BATCH_CELLS = 1_000_000
+_MIXED = pa.struct({"cell as text": pa.string(), "was a number": pa.bool_()})
+
+# This registers pandas' own types with Arrow. Without them, a file's periods are bare integers.
+pa.array(pd.array([], "period[D]"))
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Source:
     """About how many rows it has, where that is known without reading them."""
     has_types: bool = False
     """The file gives each column one type."""
+    sheet: str | None = None
 
 
 def batch_rows(width: int) -> int:
@@ -61,14 +72,31 @@ def cells_array(cells: Sequence[object]) -> pa.Array:
     if kinds <= {str} or kinds <= {int, float} or kinds == {Decimal}:
         with suppress(OverflowError, TypeError, pa.ArrowInvalid, UnicodeEncodeError):
             return pa.array(cells, None if kinds else pa.string())
-    return pa.array([spell(cell).encode(errors="replace") for cell in cells], pa.string())
+    texts = pa.array([spell(cell).encode(errors="replace") for cell in cells], pa.string())
+    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | timedelta)}
+    if not numeric or isinstance(texts, pa.ChunkedArray):
+        return texts
+    flags = pa.array([type(cell) in numeric for cell in cells])
+    return pa.StructArray.from_arrays([texts, flags], fields=list(_MIXED))
 
 
-def plain_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array, without the encodings and the rare types that only storage cares about."""
+def plain_array(cells: pa.Array | pa.ChunkedArray, decimal: str | None = None) -> pa.Array:
+    """One array, without the encodings and the rare types that only storage cares about.
+
+    Numbers among text are spelt with the `decimal` mark by which that text will be read.
+    """
+    kind = cells.type
+    if kind in (pa.string(), pa.large_string()) and cells.nbytes > MAX_TEXT_BYTES:
+        raise InputError(
+            f"A column holds over {MAX_TEXT_BYTES:,} bytes of text. Shorten its cells."
+        )
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-    kind = cells.type
+    if kind == _MIXED:
+        texts, numeric = cells.flatten()
+        return pc.if_else(numeric, pc.replace_substring(texts, ".", decimal or "."), texts)
+    if isinstance(kind, pa.ExtensionType):
+        return cells_array(cells.to_pandas().tolist())
     if pa.types.is_dictionary(kind):
         return plain_array(cells.dictionary_decode())
     if pa.types.is_null(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):

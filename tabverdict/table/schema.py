@@ -49,11 +49,19 @@ class ReadOptions(Document):
     """Column names for a file without a header row."""
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    thousands: bool = True
+    """With a decimal comma, 1.125 is over a thousand. If false, it is refused as unclear."""
     sheet: Text | None = None
     encoding: str | None = None
     """Of a text file that is not UTF-8."""
+    test_encoding: str | None = None
+    """Of the test table, where it differs."""
 
-    @field_validator("encoding")
+    def for_test(self) -> Self:
+        encoding = self.test_encoding or self.encoding
+        return self.model_copy(update={"encoding": None if encoding == "utf-8" else encoding})
+
+    @field_validator("encoding", "test_encoding")
     @classmethod
     def _is_known_encoding(cls, encoding: str | None) -> str | None:
         try:
@@ -108,13 +116,15 @@ class ColumnSpec(Document):
     missing: list[Text] = []
     """Cell values that stand for missing."""
     unit: str | None = None
-    """Text such as $ or kg that may stand before or after a number."""
+    """Text such as $ or kg that may stand before or after a number. `seconds` admits 1:08:01."""
     digits: int | None = Field(default=None, ge=1, le=100)
     """The length of a code of digits, to which leading zeros are restored."""
     keep_case: bool = False
     """Categories that differ only in letter case are different categories."""
     zone: str | None = None
     """The IANA zone in which times without an offset are read and calendar parts are taken."""
+    last_year: int | None = Field(default=None, ge=100, le=9999)
+    """The latest year that two digits can stand for. Unset, it is 2068, as in POSIX."""
     parts: list[Text] | None = Field(default=None, min_length=2, max_length=4)
     """Year, month and perhaps day and hour columns from which this time is assembled."""
     size: int | None = Field(default=None, ge=1, le=MAX_VECTOR_SIZE)

@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 from tabverdict.errors import InputError
 from tabverdict.io.documents import Document
 from tabverdict.table.cell_errors import shown, summary
+from tabverdict.table.column_types import MAX_TEXT_LENGTH
 from tabverdict.table.constraints import violations
 from tabverdict.table.load import open_typed
 from tabverdict.table.names import folded
-from tabverdict.table.raw import level_counts
+from tabverdict.table.raw import MAX_TEXT_BYTES, level_counts
 from tabverdict.table.schema import Column, Schema
 
 _REMEDY = (
@@ -27,7 +28,6 @@ _REMEDY = (
 PEAK_BYTES_PER_CELL = 40
 """What the hungriest stage needs for each cell of a feature."""
 _STORED_BYTES_PER_CELL = 8
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _GIB = 2**30
 
 
@@ -81,9 +81,18 @@ def _read_valid(
     require_room(path, source.expected_rows or 0, schema, memory)
     tables, numbers, errors = [], [], []
     read = skipped = 0
+    text_bytes: Counter[str] = Counter()
     for batch in batches:
         read, skipped = read + len(batch.typed), skipped + batch.raw.skipped
         require_room(path, read, schema, memory)
+        text_bytes.update(
+            {
+                x.name: batch.typed[x.name].nbytes
+                for x in batch.typed.schema
+                if x.type == pa.string()
+            }
+        )
+        _require_short_texts(path, text_bytes, read)
         labelled = ~np.isnan(batch.typed[schema.target.column].to_numpy())
         tables.append(batch.typed if labelled.all() else batch.typed.filter(labelled))
         numbers.append(batch.raw.rows[labelled])
@@ -107,6 +116,16 @@ def _read_valid(
         for name, column in schema.columns.items()
     }
     return pa.table(complete), read, skipped, source.names
+
+
+def _require_short_texts(path: Path, text_bytes: Counter[str], rows: int) -> None:
+    for name, size in text_bytes.most_common(1):
+        if size > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path}: the first {rows:,} rows of the column {name!r} pass the limit of "
+                f"{MAX_TEXT_BYTES:,} bytes of text. Cut its cells to the {MAX_TEXT_LENGTH:,} "
+                "characters that a model reads, use fewer rows, or remove it from data/schema.yaml."
+            )
 
 
 def _require_learnable(path: Path, table: pa.Table, schema: Schema) -> None:
@@ -156,11 +175,20 @@ def _unify_case(
     return respelled(table), None if test is None else respelled(test)
 
 
-def machine_memory() -> int:
-    limits = [psutil.virtual_memory().total]
-    for file in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # There is no container, or it has no limit.
-            limits.append(int(Path(file).read_bytes()))
+def machine_memory(root: Path = Path("/")) -> int:
+    """The least of the machine's memory and the limits of this process's cgroup and its parents."""
+    groups = [Path()]
+    with suppress(OSError):  # Only Linux has them.
+        for line in (root / "proc/self/cgroup").read_text("utf-8").splitlines():
+            _, controllers, group = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                own = Path(group.lstrip("/"))
+                groups += [own, *own.parents]
+    limits, mount = [psutil.virtual_memory().total], root / "sys/fs/cgroup"
+    for own in groups:
+        for file in (mount / own / "memory.max", mount / "memory" / own / "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):  # The other version of cgroups, or no limit.
+                limits.append(int(file.read_bytes()))
     return min(limits)
 
 

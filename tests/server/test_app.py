@@ -35,6 +35,17 @@ def test_http_gives_what_predict_gives(server, model_path, explain):
     assert one == pytest.approx(many["predictions"][0])
 
 
+def test_a_value_of_the_wrong_json_type_is_refused(server):
+    for wrong in ({"plan": {"a": 1}}, {"plan": ["pro"]}, {"amount": True}):
+        assert server.post("/predict", json=ROWS[0] | wrong).status_code == 422
+
+
+def test_a_column_unlike_training_gets_a_warning(server):
+    assert "warnings" not in server.post("/predict", json=ROWS).json()
+    answer = server.post("/predict", json=[row | {"amount": None} for row in ROWS]).json()
+    assert "'amount' are empty" in answer["warnings"][0]
+
+
 def test_a_bad_row_gets_its_own_error_and_the_rest_are_scored(server):
     rows = [ROWS[0], ROWS[1] | {"amount": "lots"}, {"amount": 1}, 5, ROWS[2]]
     results = server.post("/predict", json=rows).json()["predictions"]

@@ -11,9 +11,9 @@ from tabverdict.table.validation import validate
 AMPLE_MEMORY = 2**40
 
 
-def proposal_for(path: Path, *settings, target="y", **request):
+def proposal_for(path: Path, *settings, target="y", test=None, **request):
     request = Request(target, overrides=parse_overrides(settings), **request)
-    return propose(read_outline(path, request), Files(table=path.name))
+    return propose(read_outline(path, request), Files(table=path.name, test=test))
 
 
 def validated(path: Path, *settings, **request):

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -18,6 +18,7 @@ NUMBER, CATEGORY, TIME = Column(type="number"), Column(type="category"), Column(
 BOOLEAN, VECTOR = Column(type="boolean"), Column(type="vector", size=2)
 BERLIN = Column(type="time", zone="Europe/Berlin")
 PLAIN, COMMA, POINT = ReadOptions(), ReadOptions(decimal=","), ReadOptions(decimal=".")
+DOLLARS, SECONDS = Column(type="number", unit="$"), Column(type="number", unit="seconds")
 NOON = datetime(2024, 1, 31, 12, tzinfo=UTC).timestamp()
 
 
@@ -51,6 +52,14 @@ def one(cell, column, options=PLAIN):
         (NUMBER, PLAIN, [None, np.nan, pd.NA, "", "NA", "n/a", "NULL", "?"], None),
         (Column(type="number", missing=[-999, "inf"]), PLAIN, [-999, "-999.0", np.inf], None),
         (Column(type="number", unit="$"), PLAIN, ["-$5", "$-5", "-5 $", -5], -5),
+        (NUMBER, COMMA, [1.125, "1,125"], 1.125),
+        (DOLLARS, PLAIN, ["$(13.25)", "($13.25)", "$ (13.25)", "13.25-", "(13.25)"], -13.25),
+        (DOLLARS, PLAIN, ["$-", " $ -  ", "- $"], 0),
+        (DOLLARS, PLAIN, ["-"], None),
+        (SECONDS, PLAIN, ["13:08:00", "13:08", "1:08 PM", time(13, 8), "P0DT13H8M0S"], 47280),
+        (SECONDS, COMMA, ["1 days 02:00:00.5", "26:00:00.5", timedelta(1, 7200.5)], 93600.5),
+        (SECONDS, PLAIN, ["-1 days +23:00:00", "-1:00:00", "-1 day, 23:00:00", -3600], -3600),
+        (Column(type="time", last_year=2020), PLAIN, ["31/12/64", "1964-12-31"], -157852800),
         (BOOLEAN, PLAIN, [True, 1, 1.0, "TRUE", "yes"], 1),
         (BOOLEAN, PLAIN, [None, pd.NA, np.nan, ""], None),
         (
@@ -73,8 +82,7 @@ def test_a_value_means_the_same_however_it_arrives(column, options, cells, expec
     for cell in cells:
         assert one(cell, column, options) == expected, cell
         assert typed([cell], column, options) == [expected], cell
-    if options is not COMMA:
-        assert typed(pd.Series(cells, dtype=object), column, options) == [expected] * len(cells)
+    assert typed(pd.Series(cells, dtype=object), column, options) == [expected] * len(cells)
 
 
 @pytest.mark.parametrize(
@@ -87,6 +95,12 @@ def test_a_value_means_the_same_however_it_arrives(column, options, cells, expec
         (NUMBER, PLAIN, "1_000", "not a number"),
         (NUMBER, PLAIN, np.inf, "not a finite number"),
         (NUMBER, PLAIN, "1e999", "not a finite number"),
+        (NUMBER, ReadOptions(decimal=",", thousands=False), "1.125", "decimals or thousands"),
+        (NUMBER, PLAIN, "12:30", "not a number"),
+        (DOLLARS, PLAIN, "-$-5", "not a number"),
+        (Column(type="number", unit="days"), PLAIN, timedelta(2), "number of days"),
+        (CATEGORY, PLAIN, float(2**53 + 9), "lost digits"),
+        (CATEGORY, PLAIN, "1.23457E+11", "lost digits"),
         (BOOLEAN, PLAIN, 2, "not true or false"),
         (TIME, PLAIN, "01/02/2024", "read.date_order"),
         (TIME, ReadOptions(date_order="mdy"), "13/02/2024", "read.date_order is mdy"),

@@ -1,11 +1,15 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import unicodedata
+import zipfile
 from datetime import date, timedelta
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -132,6 +136,16 @@ def test_every_format_gives_the_same_values(tmp_path, clean):
     sparse = ({key: v for key, v in record.items() if v is not None} for record in records)
     save(tmp_path, "".join(json.dumps(r, default=str) + "\n" for r in sparse), "table.jsonl")
     pq.write_table(pa.Table.from_pylist(records), tmp_path / "table.PARQUET")
+    (tmp_path / "table.csv.bz2").write_bytes(bz2.compress(as_csv().encode()))
+    (tmp_path / "table.csv.xz").write_bytes(lzma.compress(as_csv().encode()))
+    (tmp_path / "unicode.txt").write_bytes(as_csv(delimiter="\t").encode("utf-16"))
+    with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
+        archive.writestr("export/table.csv", as_csv())
+        archive.writestr("__MACOSX/export/._table.csv", "")
+    save(tmp_path, json.dumps(records, default=str, indent=1), "array.json")
+    frame = pd.DataFrame(records).assign(joined=pd.PeriodIndex([r[5] for r in ROWS], freq="D"))
+    frame.to_feather(tmp_path / "table.feather")
+    frame.to_parquet(tmp_path / "periods.parquet")
     notes = [["y", "the label"], ["zip", "where they live"]]
     save_workbook(tmp_path / "table.xlsx", notes=notes, data=[["Title"], [], HEADER, *ROWS])
     (tmp_path / "parts").mkdir()
@@ -160,7 +174,7 @@ def test_late_irregularities_lose_no_row_and_round_no_value(tmp_path):
 
 
 def test_a_cell_may_span_lines(tmp_path):
-    rows = [[f"first line {i}\nand a second one", i % 2] for i in range(30)]
+    rows = [[f"first, line {i}\nand a second one", i % 2] for i in range(30)]
     table = validated(save(tmp_path, as_csv(rows, ["note", "y"]))).table
     assert table["note"].to_pylist() == [row[0] for row in rows]
 
@@ -181,6 +195,19 @@ def test_another_encoding_needs_naming(tmp_path, clean):
     with pytest.raises(InputError, match=r"not UTF-8.*read\.encoding"):
         proposal_for(path)
     assert values(validated(path, "read.encoding=cp1252").table) == clean
+
+
+def test_a_test_table_has_an_encoding_of_its_own(tmp_path, clean):
+    (tmp_path / "table.csv").write_bytes(as_csv().encode("cp1252"))
+
+    def test_rows(encoding, *settings):
+        (tmp_path / "test.csv").write_bytes(as_csv().encode(encoding))
+        settings = "read.encoding=cp1252", *settings
+        return values(validated(tmp_path / "table.csv", *settings, test="test.csv").test)
+
+    assert test_rows("utf-8") == test_rows("cp1252", "read.test_encoding=cp1252") == clean
+    with pytest.raises(InputError, match=r"test\.csv is not UTF-8.*read\.test_encoding"):
+        test_rows("cp1252")
 
 
 def test_two_sheets_of_the_same_table_need_choosing_between(tmp_path):
@@ -216,12 +243,17 @@ REFUSED = {
         f"x,y\na,0\n{'b' * (MAX_CELL_CHARACTERS + 1)},1\n",
         "limit of 1,000,000",
     ),
-    "json array": ("t.jsonl", '[{"x": 1, "y": 0}]', "line 1 is not a JSON object"),
+    "stray quotes that pair up": ("t.csv", 'y,x\n0,a\n1,"b\n0,c\n1,d"\n', "row 3.*next 2 lines"),
+    "stray quotes among tabs": ("t.tsv", 'y\tx\na\t"b\nc\td"\n', "row 2.*look like rows"),
+    "array of numbers": ("t.json", '[{"x": 1, "y": 0}, 2]', "row 2 is not a JSON object"),
+    "array cut short": ("t.json", '[{"x": 1, "y": 0}', "not a JSON array"),
+    "not feather": ("t.arrow", as_csv(), "cannot be read as Feather"),
+    "not zip": ("t.zip", "PK", "not a whole zip file"),
     "deep json": ("t.jsonl", '{"y": ' + "[" * 100_000, "line 1 is not a JSON object"),
     "not parquet": ("t.parquet", as_csv(), "cannot be read as Parquet"),
     "not a workbook": ("t.xlsx", as_csv(), "cannot be read as a workbook"),
     "not gzip": ("t.csv.gz", as_csv(), "not a whole gzip file"),
-    "archive": ("t.zip", "PK", "is not CSV"),
+    "archive": ("t.7z", "7z", "is not CSV"),
 }
 
 

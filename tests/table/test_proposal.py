@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tabverdict.cli import main
 from tabverdict.errors import InputError
+from tabverdict.project.conclusions import conclusions
 from tests.table.reading import proposal_for, validated, values, write_columns
 
 ROWS = 240
@@ -35,7 +37,21 @@ COLUMNS = {
     "shop_id": (cycle(*range(60)), CATEGORY),
     "account": (cycle(*(10**22 + n for n in range(60))), CATEGORY),
     "work": (cycle("state", "private", "?"), CATEGORY | {"missing": ["?"]}),
-    "days": (cycle(*range(30), 999, 999), NUMBER | {"missing": ["999"]}),
+    "days": (cycle(*range(30), -999, -999), NUMBER | {"missing": ["-999"]}),
+    "plan": (cycle(0, 19, 49, 99, 999), NUMBER),
+    "refund": (cycle(0, -19, -49, -79, -999), NUMBER),
+    "profit": (cycle("$(13.25)", "$-", *(f"${v}" for v in MEASURES)), NUMBER | {"unit": "$"}),
+    "wait": (cycle("0 days 01:08:01", "2 days 00:00:09"), NUMBER | {"unit": "seconds"}),
+    "clock": ([f"{n // 10}:{n % 60:02}:00" for n in range(ROWS)], NUMBER | {"unit": "seconds"}),
+    "lap": (cycle("59:30", "1:02:03"), CATEGORY),
+    "policy_no": (400_000 + np.arange(ROWS) * 997, CATEGORY | {"role": "id"}),
+    "education_num": (cycle(*range(1, 17)), NUMBER),
+    "postal": (cycle(83916, 20518, 36413), CATEGORY),
+    "app": (cycle("3.10.12", "3.11.10", "2.7.18"), CATEGORY),
+    "client": (cycle(*(f"1.{n // 15}.{n % 15 + 5}" for n in range(60))), CATEGORY),
+    "os_version": (cycle("1.1", "1.10", "2.0"), CATEGORY),
+    "sent": (cycle("31.01.24", "13.02.24"), {"type": "time"}),
+    "ApprovalDate": (cycle(12797, 15339, 17770), NUMBER),
     "price": (cycle(199, 499, 799, 999), NUMBER),
     "age": (cycle(*range(20, 60), "unknown"), NUMBER | {"missing": ["unknown"]}),
     "rate": ([f"{value}%" for value in MEASURES], NUMBER | {"unit": "%"}),
@@ -131,6 +147,54 @@ def test_a_table_is_never_read_by_two_conventions(tmp_path, cells):
         proposal_for(write_columns(tmp_path, x=cells, other=MEASURES))
 
 
+def test_a_given_convention_wins_over_the_cells(tmp_path):
+    path = write_columns(tmp_path, day=[*cycle("01/02/2024")[1:], "02/13/2024"])
+    with pytest.raises(InputError, match=r"row 241 '02/13/2024'.*read\.date_order is dmy"):
+        proposal_for(path, "read.date_order=dmy")
+
+
+@pytest.mark.parametrize("code", [999, -999])
+def test_no_number_of_a_target_is_taken_for_missing(tmp_path, code):
+    path = write_columns(tmp_path, x=MEASURES, y=cycle(0, 19, 49, 99, code))
+    assert validated(path, task="regression").counts.used == ROWS
+    assert f"--set columns.y.missing={code}" in conclusions(proposal_for(path, task="regression"))
+
+
+def test_a_target_too_large_to_train_on_is_refused_by_row(tmp_path):
+    path = write_columns(tmp_path, x=MEASURES, y=[-1e300, *MEASURES[1:]])
+    with pytest.raises(InputError, match=r"(?s)table\.csv.*'y', 1 cell .row 2 .*larger unit"):
+        proposal_for(path)
+
+
+@pytest.mark.parametrize("digits", [2, 4])
+def test_two_digit_years_lie_in_the_century_that_the_column_shows(tmp_path, digits):
+    years = [str(year)[-digits:] for year in range(1945, 2004)]
+    proposal = proposal_for(write_columns(tmp_path, born=cycle(*(f"25/08/{y}" for y in years))))
+    assert "born: 1945-08-25 to 2003-08-25" in conclusions(proposal)
+    read = proposal.schema.columns["born"].handler.reader(proposal.schema.read)
+    assert read("25/08/50") == read("1950-08-25")
+
+
+def test_two_digit_years_that_fit_either_century_need_a_setting(tmp_path):
+    path = write_columns(tmp_path, due=cycle("25/08/31", "25/08/68"))
+    with pytest.raises(InputError, match=r"'due'.*columns\.due\.last_year="):
+        proposal_for(path)
+    chosen = proposal_for(path, "columns.due.last_year=2000")
+    assert "1931-08-25 to 1968-08-25" in conclusions(chosen)
+
+
+def test_each_reading_is_printed_with_its_range(tmp_path):
+    cells = {"loan_date": cycle(12797, 17770), "paid": cycle("$(5)", "$9"), "at": cycle("1:00:00")}
+    text = conclusions(proposal_for(write_columns(tmp_path, **cells)))
+    for reading in ("loan_date: 12797 to 17770", "1935-01-13 to 1948-08-25", "$; -5 to 9", "3600"):
+        assert reading in text
+
+
+def test_a_tenure_is_no_likely_entity(tmp_path):
+    path = write_columns(tmp_path, months_as_customer=cycle(*range(60)), store=cycle(*range(40)))
+    assert proposal_for(path).likely_entities == ["store"]
+
+
 def test_an_excluded_column_need_not_be_readable(tmp_path):
     path = write_columns(tmp_path, x=cycle("01/02/2024"), other=MEASURES)
     assert len(validated(path, exclude=["X"]).table) == ROWS
@@ -145,6 +209,10 @@ def test_an_excluded_column_need_not_be_readable(tmp_path):
         (cycle("True", "True", "False", ""), "binary", [False, True], True),
         (cycle("fraud", "fraud", "not fraud"), "binary", ["fraud", "not fraud"], "fraud"),
         (cycle("good", "good", "bad"), "binary", ["bad", "good"], "bad"),
+        (cycle("Good", "Bad", "Bad"), "binary", ["Bad", "Good"], "Bad"),
+        (cycle("churned", "churned", "stayed"), "binary", ["churned", "stayed"], "churned"),
+        (cycle(*[0] * 58, *[1] * 17, 2, 2, 2, 2, 3), "regression", [], None),
+        (cycle(0, 0, 0, 1, 1, 2, 3), "multiclass", [0, 1, 2, 3], None),
         (cycle("'-1'", "'1'"), "binary", [-1, 1], 1),
         (cycle(30, 10, 20), "multiclass", [10, 20, 30], None),
         (cycle("NA", "DE", "FR"), "multiclass", ["DE", "FR", "NA"], None),
@@ -222,3 +290,10 @@ def test_numbers_that_may_be_a_spreadsheets_dates_are_pointed_out(tmp_path):
     path = write_columns(tmp_path, joined=cycle(45292, 45322), other=MEASURES)
     assert proposal_for(path).likely_serials == ["joined"]
     assert validated(path, "columns.joined.type=time").table["joined"][0].as_py() == 1704067200
+
+
+@pytest.mark.parametrize("option", ["--target", "--entity", "--time"])
+def test_an_option_given_twice_is_refused(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["init", "t.csv", option, "a", option, "b", "--target", "y"])
+    assert f"{option} is given twice" in capsys.readouterr().err

@@ -4,7 +4,7 @@ from tabverdict.errors import InputError
 from tabverdict.io.documents import check
 from tabverdict.table.overrides import assign
 from tabverdict.table.schema import Schema
-from tabverdict.table.validation import validate
+from tabverdict.table.validation import machine_memory, validate
 from tests.table.reading import AMPLE_MEMORY, values, write_columns
 
 NUMBER, CATEGORY = {"type": "number"}, {"type": "category"}
@@ -115,6 +115,25 @@ def test_bad_weights_and_targets_stop_before_training(tmp_path, weights, labels,
     write_columns(tmp_path, x=[1, 2, 3], w=weights, y=labels)
     with pytest.raises(InputError, match=cause):
         validate(schema_with(x=NUMBER, w=NUMBER | {"role": "weight"}), tmp_path, AMPLE_MEMORY)
+
+
+def test_a_column_with_more_text_than_arrow_can_hold_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("tabverdict.table.validation.MAX_TEXT_BYTES", 5000)
+    write_columns(tmp_path, note=["long " * 20] * 100)
+    with pytest.raises(InputError, match="'note' pass the limit of 5,000 bytes"):
+        validate(schema_with(note={"type": "text"}), tmp_path, AMPLE_MEMORY)
+
+
+@pytest.mark.parametrize(
+    ("entry", "file"),
+    [("0::/pod/job", "pod/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
+)
+def test_the_memory_limit_of_any_enclosing_cgroup_counts(tmp_path, entry, file):
+    texts = {"proc/self/cgroup": entry, f"sys/fs/cgroup/{file}": "4096\n"}
+    for name, text in (texts | {"sys/fs/cgroup/memory.max": "max\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert machine_memory(tmp_path) == 4096
 
 
 def test_a_table_too_large_for_memory_is_refused_with_the_estimate(tmp_path):

@@ -1,11 +1,12 @@
-"""CSV and its kin, gzipped or not. Every cell is read as text, so that none is altered."""
+"""CSV and its kin, compressed or not. Every cell is read as text, so that none is altered."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from tabverdict.table.formats.grid import (
     find_header,
     row_tables,
 )
-from tabverdict.table.formats.text import estimated_lines, is_gzipped, text_lines
+from tabverdict.table.formats.text import compression, estimated_lines, text_lines
 from tabverdict.table.parsing.spelling import MAX_CELL_CHARACTERS, TOO_LONG
 from tabverdict.table.raw import Batch, Source, batch_rows, read_ahead
 from tabverdict.table.schema import MAX_COLUMNS, ReadOptions
@@ -38,12 +39,12 @@ def open_delimited(
     layouts = [_Layout.guess(path, lines, mark, options, expected) for mark in SEPARATORS]
     layout = max(layouts, key=lambda candidate: candidate.fit)
     names = layout.header.names or [""] * layout.width
-    # Where every column is a model's input, ",," between rows may be a row of missing values,
-    # and leaving it out would shift every later prediction.
+    # Where every column is a model's input, ",," may be a row of missing values, and leaving
+    # it out would give fewer predictions than rows.
     if layout.width == 1 or (for_scoring and layout.width <= len(expected)):
         layout = replace(layout, keeps_bare_rows=True)
     # Lines are rows only when no cell spans several.
-    countable = layout.regular and not is_gzipped(path)
+    countable = layout.regular and not compression(path)
     return Source(names, layout.batches, estimated_lines(path) if countable else None)
 
 
@@ -113,7 +114,7 @@ class _Layout:
         and lets a stray quote swallow the rows after it.
         """
         done = 0
-        if self.regular and self.encoding is None:
+        if self.regular and self.encoding is None and compression(self.path) in (None, "gzip"):
             with suppress(pa.ArrowInvalid, OSError):
                 for table in self._arrow_tables():
                     # Arrow does not tell an empty line from a row of bare separators.
@@ -124,16 +125,14 @@ class _Layout:
                     done += len(table)
                 else:
                     return
-        rows = self._checked_rows(self.header.rows + done)
-        yield from row_tables(_blank_at_the_end(rows, self.width, done > 0), self.width)
+        yield from row_tables(self._checked_rows(self.header.rows + done), self.width)
 
     def _arrow_tables(self) -> Iterator[pa.Table]:
         names = [str(i) for i in range(self.width)]
         block = 2**20 * min(1 + self.width // 64, 16)
-        compression = "gzip" if is_gzipped(self.path) else None
         with pa.OSFile(bytes(self.path)) as file:
             reader = pyarrow.csv.open_csv(
-                pa.input_stream(file, compression=compression),
+                pa.input_stream(file, compression=compression(self.path)),
                 pyarrow.csv.ReadOptions(
                     column_names=names, skip_rows=self.header.rows, block_size=block
                 ),
@@ -161,10 +160,17 @@ class _Layout:
         # What lies above the data need not be well formed.
         for _ in islice(csv.reader(lines, delimiter=self.separator, skipinitialspace=True), skip):
             pass
-        number = skip
+        number, line = skip, 0
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         try:
             for number, row in enumerate(reader, skip + 1):
+                spanned, line = reader.line_num - line, reader.line_num
+                if spanned > 1 and self._swallows_rows(row):
+                    raise InputError(
+                        f"{self.path}, row {number}: a double quote opens a cell that takes in "
+                        f"the next {spanned - 1} lines, which look like rows. Remove that quote, "
+                        "or if the cell does span lines, save the table as Parquet or xlsx."
+                    )
                 if len(row) == self.width:
                     yield row
                 elif not "".join(row).strip():
@@ -183,21 +189,17 @@ class _Layout:
                 problem = f"a cell is {TOO_LONG}, or a double quote is not closed"
             raise InputError(f"{self.path}, row {number + 1}: {problem}.") from None
 
+    def _swallows_rows(self, row: list[str]) -> bool:
+        """Two stray quotes make a well-formed cell of the rows between them.
 
-def _blank_at_the_end(
-    rows: Iterator[Sequence[str | None]], width: int, after_data: bool
-) -> Iterator[Sequence[str | None]]:
-    """Spreadsheets pad a table with rows of bare separators: those count as empty lines."""
-    bare, blank = [""] * width, [None] * width
-    waiting: list[Sequence[str | None]] = []
-    for row in rows:
-        if any(row):
-            yield from waiting
-            yield row
-            waiting, after_data = [], True
-        else:
-            waiting.append(blank if row[0] is None else bare)
-    yield from repeat(blank, len(waiting)) if after_data and width > 1 else waiting
+        Prose has commas too, so the lines must also agree on a column of numbers.
+        """
+        lines = [x.split(self.separator) for x in re.split("[\r\n]+", self.separator.join(row))]
+        if self.width < 2 or any(len(cells) != self.width for cells in lines):
+            return False
+        columns = zip(*lines, strict=True)
+        numbers = any(all(re.fullmatch(r"-?\d[\d.,:/-]*", x) for x in cells) for cells in columns)
+        return numbers or self.separator == "\t"
 
 
 def _needs_care(cells: pa.ChunkedArray) -> bool:

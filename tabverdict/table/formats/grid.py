@@ -13,7 +13,14 @@ from tabverdict.arrays import Bools
 from tabverdict.table.names import clean_name, folded
 from tabverdict.table.parsing.numerals import with_mark
 from tabverdict.table.parsing.spelling import spell
-from tabverdict.table.raw import Batch, batch_rows, cells_array, positional_table, text_array
+from tabverdict.table.raw import (
+    Batch,
+    batch_rows,
+    cells_array,
+    plain_array,
+    positional_table,
+    text_array,
+)
 
 HEAD_ROWS = 100
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -123,13 +130,14 @@ def _rows_reading(table: pa.Table, texts: Sequence[str]) -> Bools:
             break
         if len(found) < len(table):
             cells = cells.take(found)
+        cells = plain_array(cells)
         if not pa.types.is_string(cells.type) and text:
             return np.zeros(len(table), bool)
         if pa.types.is_string(cells.type):
             same = pc.equal(pc.utf8_trim_whitespace(cells), text.strip()).fill_null(not text)
         else:
             same = cells.is_null()
-        found = found[same.to_numpy()]
+        found = found[same.to_numpy(zero_copy_only=False)]
     mask = np.zeros(len(table), bool)
     mask[found] = True
     return mask
@@ -137,7 +145,7 @@ def _rows_reading(table: pa.Table, texts: Sequence[str]) -> Bools:
 
 def _ends_in_totals(table: pa.Table) -> bool:
     """The last row says "Total", which no other row does, and otherwise holds only figures."""
-    last = [spell(cells[-1].as_py()).strip() for cells in table.columns]
+    last = [spell(plain_array(cells[-1:])[0].as_py()).strip() for cells in table.columns]
     words = [i for i, text in enumerate(last) if re.search(r"[^\W\deE]", text)]
     if len(table) < 3 or len(words) != 1 or any(last[: words[0]]):
         return False

@@ -1,8 +1,8 @@
-"""JSON Lines: one object a line. A key that a line lacks is a missing value."""
+"""JSON Lines, or one JSON array of objects. A key that an object lacks is a missing value."""
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,11 @@ def open_json_lines(path: Path, options: ReadOptions) -> Source:
 
 
 def _records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(text_lines(path, options.encoding), 1):
-        if line.isspace():
-            continue
+    lines = text_lines(path, options.encoding)
+    for position, (number, line) in enumerate(x for x in enumerate(lines, 1) if x[1].strip()):
+        if position == 0 and line.lstrip().startswith("["):
+            yield from _array_records(path, "".join(chain([line], lines)))
+            return
         try:
             record = json.loads(line)
         except (ValueError, RecursionError):
@@ -47,6 +49,19 @@ def _records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[str, 
         if not isinstance(record, dict):
             raise InputError(
                 f"{path}, line {number} is not a JSON object. JSON Lines has one whole {{...}} "
-                "on each line, with no array around them and no comments or trailing commas."
+                "on each line, with no comments or trailing commas."
+            )
+        yield number, record
+
+
+def _array_records(path: Path, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    try:
+        records = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a JSON array: {error}.") from None
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}, row {number} is not a JSON object with a key for each column."
             )
         yield number, record

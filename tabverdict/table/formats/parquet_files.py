@@ -39,13 +39,17 @@ def partition_values(folder: Path, file: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
+def stored_names(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if not _PANDAS_INDEX.fullmatch(name)]
+
+
 def open_parquet(path: Path) -> Source:
     files = parquet_files(path)
     names: list[str] = []
     count = 0
     for file in files:
         with _opened(file) as parquet:
-            own = [name for name in parquet.schema_arrow.names if not _PANDAS_INDEX.fullmatch(name)]
+            own = stored_names(parquet.schema_arrow)
             own += [key for key in partition_values(path, file) if key not in own]
             count += parquet.metadata.num_rows
         names = names or own

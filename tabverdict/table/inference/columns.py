@@ -12,7 +12,7 @@ from tabverdict.table.cell_errors import Unreadable
 from tabverdict.table.column_types import COLUMN_TYPES, TypeName
 from tabverdict.table.inference.evidence import MISSING_WORDS, Evidence
 from tabverdict.table.parsing.dates import proven_order, read_time
-from tabverdict.table.parsing.numerals import with_mark, without_unit
+from tabverdict.table.parsing.numerals import SECONDS, bare_number, clock_seconds, with_mark
 from tabverdict.table.parsing.spelling import TRUTHS
 from tabverdict.table.schema import Column, ReadOptions
 
@@ -22,7 +22,13 @@ _FEW_LEVELS = 12
 _FEWEST_ROWS_OF_AN_ID = 20
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "key", "nbr", "#"})
 _ROW_NUMBER_NAME = re.compile(r"unnamed: \d+|index|idx|row_?(id|num|number|no)?", re.IGNORECASE)
-_CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "sku"}
+_CODE_WORDS = _ID_WORDS | {
+    *("code", "sku", "ean", "upc", "isbn", "phone", "ssn", "mcc", "naics", "fips"),
+    *("zip", "zipcode", "postal", "postalcode", "postcode", "pincode", "plz", "cep"),
+}
+_NUMBER_WORDS = frozenset({"number", "no", "num", "nr"})
+_VERSION_WORDS = frozenset({"version", "ver", "firmware"})
+_SERIAL_OF_1970 = 25_569
 _DATE_WORDS = frozenset({"date", "datetime", "timestamp", "ts", "dt", "at"})
 
 
@@ -65,6 +71,8 @@ def _type(evidence: Evidence, options: ReadOptions) -> TypeName:
     kind = evidence.cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return "time"
+    if _are_versions(evidence):
+        return "category"
     if evidence.all_numbers and (evidence.numbers % 1).any():
         return "time" if numbers_are_times(evidence) else "number"
     if not evidence.values:
@@ -77,7 +85,9 @@ def _type(evidence: Evidence, options: ReadOptions) -> TypeName:
     unit, marks = evidence.unit(), (evidence.levels <= _FEW_LEVELS and options.decimal) or ".,"
 
     def is_number(text: str) -> bool:
-        bare = without_unit(text, unit)
+        if unit == SECONDS and clock_seconds(text) is not None:
+            return True
+        bare = bare_number(text, unit)
         return text.lower() in TRUTHS or any(with_mark(bare, mark) is not None for mark in marks)
 
     if _nearly_all(evidence, is_number) and not _lists_codes(evidence, is_number):
@@ -115,14 +125,42 @@ def _numbers_are_codes(evidence: Evidence) -> bool:
     if evidence.matching(r"^\s*0\d+\s*$") or evidence.share(lambda t: re.fullmatch(r"\d{16,}", t)):
         return True
     whole = evidence.share(lambda text: re.fullmatch(r"-?\d+(\.0+)?", text)) == 1
-    return whole and evidence.words[-1] in _CODE_WORDS
+    # A policy's number has a fixed width, and a number of children or residents does not.
+    widths = set(map(len, evidence.values))
+    numbered = evidence.words[-1] in _NUMBER_WORDS and len(widths) == 1 and min(widths) >= 5
+    return whole and (evidence.words[-1] in _CODE_WORDS or numbered)
+
+
+def _are_versions(evidence: Evidence) -> bool:
+    """2.7.18 reads as a date, but dates are padded with zeros, named as dates, or many."""
+    if not pa.types.is_string(evidence.cells.type) or named_as_date(evidence):
+        return False
+    if evidence.words[-1] in _VERSION_WORDS:
+        return evidence.share(lambda text: "." in text) > 0
+    if evidence.all_numbers:
+        return False
+    dotted = evidence.share(lambda t: re.fullmatch(r"\d+\.\d\d?\.(?!(19|20)\d\d$)\d+", t))
+    padded = evidence.share(lambda t: re.fullmatch(r"(\d\d){1,2}\.\d\d\.\d\d", t))
+    if dotted <= _MOST_MISMATCHES:
+        return False
+    return evidence.share(is_time) < 1 - _MOST_MISMATCHES or (
+        padded < dotted and evidence.levels < 50
+    )
+
+
+def named_as_date(evidence: Evidence) -> bool:
+    named = evidence.words[-1] in _DATE_WORDS or evidence.words[0] == "date"
+    return named and "to" not in evidence.words  # As in spend_to_date.
 
 
 def numbers_are_times(evidence: Evidence) -> bool:
-    """Only the name tells epoch seconds, 20240131 or a spreadsheet's serial from an amount."""
-    named = evidence.words[-1] in _DATE_WORDS or evidence.words[0] == "date"
-    named &= "to" not in evidence.words  # As in spend_to_date.
-    return named and evidence.share(is_time) == 1
+    """Only the name tells epoch seconds, 20240131 or a spreadsheet's serial from an amount.
+
+    Serials that all lie before 1970 are likelier to be days since 1960 or 1970, as SAS, Stata and
+    R write them.
+    """
+    early = len(evidence.numbers) and evidence.numbers.max() < _SERIAL_OF_1970
+    return named_as_date(evidence) and not early and evidence.share(is_time) == 1
 
 
 def _is_prose(evidence: Evidence) -> bool:

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, date
 from functools import cached_property
 from zoneinfo import available_timezones
 
@@ -12,8 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.arrays import Floats, Ints
+from tabverdict.table.cell_errors import Unreadable
 from tabverdict.table.parsing import bulk
-from tabverdict.table.parsing.numerals import vector_elements, with_mark
+from tabverdict.table.parsing.dates import POSIX_LAST_YEAR, proven_order, read_time, utc_time
+from tabverdict.table.parsing.numerals import (
+    CURRENCIES,
+    SECONDS,
+    clock_seconds,
+    vector_elements,
+    with_mark,
+)
 from tabverdict.table.parsing.spelling import BLANKS, MAX_CELL_CHARACTERS, spell, tidy
 from tabverdict.table.raw import distinct_cells
 
@@ -25,7 +35,12 @@ MISSING_WORDS = (
     r"|0000-00-00( 00:00:00)?)\s*$"
 )
 _NINES = (-99.0, *(sign * (10.0**n - 1) for n in range(3, 10) for sign in (-1, 1)))
-_UNIT = re.compile(r"-?([$€£¥₹]) ?[-\d.].*|.*\d(?: ?([%$€£¥₹]|°[CF]?)| ([^\W\d_][^\s\d]{0,9}))")
+_UNIT = re.compile(
+    rf"[-(]?([{CURRENCIES}]) ?[-(\d.].*"
+    rf"|.*[\d)](?: ?([%{CURRENCIES}]|°[CF]?)| ([^\W\d_][^\s\d]{{0,9}}))"
+)
+_YEARS_AHEAD = 10
+_FEW_AMOUNTS = 50
 
 
 @dataclass(frozen=True)
@@ -126,6 +141,8 @@ class Evidence:
 
     def unit(self) -> str | None:
         """A currency sign or a unit that most cells carry."""
+        if pa.types.is_duration(self.cells.type) or self._holds_clocks():
+            return SECONDS
         units: Counter[str] = Counter()
         for text in list(self.values)[:100]:
             if len(text) < 40 and (match := _UNIT.fullmatch(text)):
@@ -133,16 +150,34 @@ class Evidence:
         unit, count = units.most_common(1)[0] if units else (None, 0)
         return unit if 2 * count > min(len(self.values), 100) else None
 
+    def _holds_clocks(self) -> bool:
+        """Beside 1:02:03, 59:30 would be minutes, though alone it is hours."""
+        clocks = [
+            x for x in self.values if (":" in x or "DT" in x) and clock_seconds(x) is not None
+        ]
+        return 2 * len(clocks) > len(self.values) and len({x.count(":") for x in clocks}) == 1
+
+    def stray_nines(self) -> list[str]:
+        """Runs of nines that recur far from every other value, as codes for missing do."""
+        nines = np.isin(self.numbers, _NINES)
+        if not nines.any() or len(np.unique(rest := self.numbers[~nines])) <= 2:
+            return []
+        counted = zip(*np.unique(self.numbers[nines], return_counts=True), strict=True)
+        return [
+            str(int(value))
+            for value, count in counted
+            if count > 1 and (abs(value) > 5 * np.abs(rest).max() or value < 0 <= rest.min())
+        ]
+
     def numeric_sentinels(self) -> list[str]:
-        """Runs of nines that recur far from every other value, and infinities."""
-        numbers = self.numbers
-        nines = np.isin(numbers, _NINES)
-        sentinels = []
-        if nines.any() and len(np.unique(rest := numbers[~nines])) > 2:
-            for value, count in zip(*np.unique(numbers[nines], return_counts=True), strict=True):
-                apart = abs(value) > 5 * np.abs(rest).max() or value < 0 <= rest.min()
-                if count > 1 and apart:
-                    sentinels.append(str(int(value)))
+        """Infinities and -999. 999 may be a price, and so may -999 among a few refunds."""
+        sentinels = [text for text in self.stray_nines() if text[0] == "-"]
+        if (
+            sentinels
+            and self.levels <= _FEW_AMOUNTS
+            and not np.isin(self.numbers[self.numbers < 0], _NINES).all()
+        ):
+            sentinels = []
         if pa.types.is_floating(self.cells.type):
             cells = self.cells.to_numpy(zero_copy_only=False)
             sentinels += [str(value) for value in np.unique(cells[np.isinf(cells)])]
@@ -163,6 +198,31 @@ class Evidence:
         """Generated ids such as aZ3kQ use both cases as different letters."""
         generated = self.share(lambda text: " " not in text and re.search("[a-z][A-Z]", text))
         return self.levels > 100 and generated > 0.4
+
+    def _years(self, last_year: int) -> list[int]:
+        years = []
+        for text in self.values:
+            with suppress(Unreadable, OverflowError):
+                years.append(
+                    utc_time(read_time(text, proven_order(text) or "dmy", UTC, last_year)).year
+                )
+        return years
+
+    @cached_property
+    def century_is_unclear(self) -> bool:
+        """Some two-digit years would lie well in the future."""
+        pairs = zip(self._years(POSIX_LAST_YEAR), self._years(date.today().year), strict=False)
+        return any(late > date.today().year + _YEARS_AHEAD and late != past for late, past in pairs)
+
+    def last_year(self) -> int | None:
+        """For times before 1969, the end of the hundred years that have them in the middle."""
+        years = self._years(POSIX_LAST_YEAR)
+        # Beside the year 70, 64 is 1964. Beside only 30, it could be either.
+        if self.century_is_unclear and min(years) < 2000:
+            years = self._years(date.today().year)
+        if not years or min(years) > POSIX_LAST_YEAR - 100 or max(years) - min(years) >= 100:
+            return None
+        return max((min(years) + max(years)) // 2 + 50, 100)
 
     def zone(self) -> str | None:
         zone = getattr(self.cells.type, "tz", None)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 
+from tabverdict.table.inference.columns import is_time, named_as_date
 from tabverdict.table.inference.evidence import Evidence
 from tabverdict.table.schema import Column
 
 _ENTITY_WORD = re.compile(
-    "id|nbr|#|customer|user|client|patient|subject|account|member|person|household|device|store"
-    "|shop|site|school|ticket|session|group"
+    "id|nbr|#|number|no|customer|user|client|patient|subject|account|member|person|household"
+    "|device|store|shop|site|school|ticket|session|group"
 )
 _FEWEST_ENTITIES = 30
 _SERIAL_OF_2000, _SERIAL_OF_2040 = 36_526, 51_136
@@ -45,8 +46,24 @@ def likely_serials(evidence: Mapping[str, Evidence], columns: Mapping[str, Colum
         if columns[name].type == "number"
         and columns[name].role == "feature"
         and len(seen.numbers)
-        and _SERIAL_OF_2000 <= seen.numbers.min() < seen.numbers.max() < _SERIAL_OF_2040
+        and (
+            _SERIAL_OF_2000 <= seen.numbers.min() < seen.numbers.max() < _SERIAL_OF_2040
+            or (named_as_date(seen) and seen.share(is_time) == 1)
+        )
     ][:_HINTS]
+
+
+def likely_missing(
+    evidence: Mapping[str, Evidence], columns: Mapping[str, Column]
+) -> dict[str, list[str]]:
+    """Values for `missing`, in columns where a number such as 999 may be a code."""
+    return {
+        name: list(dict.fromkeys([*column.missing, *nines]))
+        for name, seen in evidence.items()
+        if (column := columns[name]).type == "number"
+        and column.role in ("feature", "target")
+        and not set(nines := seen.stray_nines()) <= set(column.missing)
+    }
 
 
 def likely_entities(evidence: Mapping[str, Evidence], columns: Mapping[str, Column]) -> list[str]:
@@ -54,7 +71,11 @@ def likely_entities(evidence: Mapping[str, Evidence], columns: Mapping[str, Colu
     names = [
         name
         for name, seen in evidence.items()
-        if columns[name].type in ("category", "number")
+        # A number named by several words measures something, as months_as_customer does.
+        if (
+            columns[name].type == "category"
+            or (columns[name].type == "number" and len(seen.words) == 1)
+        )
         and columns[name].role == "feature"
         and _ENTITY_WORD.fullmatch(seen.words[-1])
         and seen.levels >= _FEWEST_ENTITIES

@@ -13,9 +13,14 @@ from tabverdict.task import Kind, Label
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _CLASS_NAME = re.compile(r"class|label|category|type|digit", re.IGNORECASE)
+_COUNT_NAME = re.compile(r"(?<![a-z])(counts?|cnt|n|num|qty|quantity|claims|visits)(?![a-z])", re.I)
 _MOST_NUMBERED_CLASSES = 10
 _AFFIRMATIVE = ("true", "yes", "y", "t", "positive", "pos")
 _NEGATIVE = re.compile(r"0|-1|false|no|n|f|negative|neg|(no|not|non)[-_ ].*")
+_EVENT = re.compile(
+    r"(bad|fraud|default|churn|attrit|delinq|charged|fail|defect|fault|spam|malignant|anomal"
+    r"|abnormal|attack|cancel|lapsed|dead|died|sick).*|late|left|lost"
+)
 
 
 def label_counts(cells: Counter[str], column: Column) -> Counter[str]:
@@ -49,10 +54,19 @@ def infer_task(name: str, counts: Counter[str] | None, column: Column) -> Kind:
     if counts is None or not all(map(_INTEGER.fullmatch, counts)):
         return "regression"
     # Counts thin out into a tail of rare values, which classes seldom do.
-    tail = len(counts) > 5 and min(counts.values()) < 5
+    rows = [counts[label] for label in sorted(counts, key=int)]
+    falling = rows[rows.index(max(rows)) :]
+    thins = (
+        len(rows) > 3 and falling == sorted(falling, reverse=True) and rows[-1] < 0.02 * sum(rows)
+    )
+    tail = (len(rows) > 5 and min(rows) < 5) or (thins and min(map(int, counts)) == 0)
     few = len(counts) <= _MOST_NUMBERED_CLASSES
     named = _CLASS_NAME.search(name) and len(counts) <= min(MAX_CLASSES, counts.total() / 10)
-    return "multiclass" if named or (few and not tail) else "regression"
+    return (
+        "multiclass"
+        if named or (few and not tail and not _COUNT_NAME.search(name))
+        else "regression"
+    )
 
 
 def infer_target(name: str, counts: Counter[str] | None, task: Kind, positive: object) -> Target:
@@ -94,7 +108,7 @@ def _typed(texts: list[str]) -> dict[str, Label]:
 
 
 def _positive(name: str, counts: Counter[str], given: object) -> str:
-    """The label that the user gave, or that means yes, or else the rarer one."""
+    """The label that the user gave, that means yes, that names an event, or else is rarer."""
     first, second = sorted(counts)
     if given is not None:
         wanted = token(given)
@@ -110,7 +124,8 @@ def _positive(name: str, counts: Counter[str], given: object) -> str:
             _NEGATIVE.fullmatch(other.lower()) and (other.lower(), label.lower()) != ("f", "m")
         ):
             return label
-    return min((second, first), key=counts.__getitem__)
+    events = [label for label in (second, first) if _EVENT.fullmatch(label.lower())]
+    return min(events or (second, first), key=counts.__getitem__)
 
 
 def _listing(counts: Counter[str] | None) -> str:

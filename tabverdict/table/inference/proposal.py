@@ -3,24 +3,33 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check
 from tabverdict.table.cell_errors import CellError, setting_remedy, summary
 from tabverdict.table.column_types import StringType, TypeName
 from tabverdict.table.inference.columns import infer_column
+from tabverdict.table.inference.conventions import detect_conventions
 from tabverdict.table.inference.evidence import Evidence
-from tabverdict.table.inference.hints import likely_entities, likely_serials, likely_times
+from tabverdict.table.inference.hints import (
+    likely_entities,
+    likely_missing,
+    likely_serials,
+    likely_times,
+)
 from tabverdict.table.inference.labels import infer_target, infer_task, label_column, label_counts
 from tabverdict.table.inference.roles import Request, Roles, assign_roles
 from tabverdict.table.inference.sample import Sample, draw_sample
 from tabverdict.table.load import open_table, open_typed, raw_batches
 from tabverdict.table.overrides import assign
 from tabverdict.table.parsing.coerce import read_cells
-from tabverdict.table.parsing.conventions import detect_conventions
 from tabverdict.table.raw import Source, plain_array
 from tabverdict.table.schema import Column, Files, ReadOptions, Schema, Target
 from tabverdict.task import Kind
@@ -35,6 +44,10 @@ class Proposal:
     likely_times: list[str]
     likely_entities: list[str]
     likely_serials: list[str]
+    likely_missing: dict[str, list[str]]
+    ranges: dict[str, tuple[float, float]]
+    """The sample's least and greatest value, in each column whose reading took a choice."""
+    sheet: str | None
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,19 @@ def propose(outline: Outline, files: Files) -> Proposal:
     target = infer_target(roles.target, counts, task, request.positive)
     if sample.labels and task != "regression":
         columns[roles.target] = label_column(sample.labels, column)
-    columns = _readable(path, sample, columns, options, target, time)
+    columns, typed = _readable(path, sample, columns, options, target, time)
+    _require_centuries(path, evidence, columns, time)
+    if files.test and options.encoding and not options.test_encoding:
+        # A wrong UTF-8 fails to decode, where a wrong cp1252 would garble the text unnoticed.
+        options = options.model_copy(update={"test_encoding": "utf-8"})
+    serials = likely_serials(evidence, columns)
+    chosen = [
+        name
+        for name, column in columns.items()
+        if column.type == "time"
+        or name in serials
+        or (column.type == "number" and (column.missing or not evidence[name].all_numbers))
+    ]
 
     content: dict[str, Any] = {"files": files, "read": options, "target": target.model_dump()}
     content |= {"time": time, "entity": roles.entity, "columns": columns}
@@ -93,8 +118,28 @@ def propose(outline: Outline, files: Files) -> Proposal:
         counts if counts and task != "regression" else {},
         [] if time else likely_times(evidence, columns),
         [] if roles.entity else likely_entities(evidence, columns),
-        likely_serials(evidence, columns),
+        serials,
+        likely_missing(evidence, columns),
+        {name: tuple(pc.min_max(typed[name]).as_py().values()) for name in chosen},
+        source.sheet,
     )
+
+
+def _require_centuries(
+    path: Path, evidence: Mapping[str, Evidence], columns: Mapping[str, Column], time: str | None
+) -> None:
+    for name, seen in evidence.items():
+        column = columns[name]
+        used = column.type == "time" and (column.role == "feature" or name == time)
+        if used and column.last_year is None and seen.century_is_unclear:
+            past, future = (
+                shlex.quote(f"columns.{name}.last_year={date.today().year + ahead}")
+                for ahead in (0, 50)
+            )
+            raise InputError(
+                f"{path}: the two-digit years of the column {name!r} could lie in either century. "
+                f"Add --set {past} if they are all past, or --set {future} if not."
+            )
 
 
 def check_test_table(path: Path, schema: Schema) -> None:
@@ -147,12 +192,12 @@ def _readable(
     options: ReadOptions,
     target: Target,
     time: str | None,
-) -> dict[str, Column]:
+) -> tuple[dict[str, Column], pa.Table]:
     """A column that nothing uses need not be readable as its type: it becomes a category."""
     fallible = {
         name: c for name, c in columns.items() if c.type != "category" or c.role == "target"
     }
-    _, errors = read_cells(sample.batch.cells, sample.batch.rows, fallible, options, target)
+    typed, errors = read_cells(sample.batch.cells, sample.batch.rows, fallible, options, target)
     unused = {
         error.column
         for error in errors
@@ -163,7 +208,8 @@ def _readable(
         raise InputError(
             summary(f"A sample of {path}" if partial else path, errors, _remedy(errors, columns))
         )
-    return columns | {name: Column(type="category", role=columns[name].role) for name in unused}
+    relaxed = {name: Column(type="category", role=columns[name].role) for name in unused}
+    return columns | relaxed, typed
 
 
 def _remedy(errors: list[CellError], columns: Mapping[str, Column]) -> str:
@@ -173,4 +219,6 @@ def _remedy(errors: list[CellError], columns: Mapping[str, Column]) -> str:
         shlex.quote(f"columns.{errors[0].column}.{key}")
         for key in ("missing=VALUE", "type=category")
     )
+    if columns[errors[0].column].role == "target":
+        return setting_remedy(errors) or f"Fix the cells, or add --set {missing}"
     return setting_remedy(errors) or f"Fix the cells, or add --set {missing} or --set {category}"

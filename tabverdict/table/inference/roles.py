@@ -68,7 +68,10 @@ class Roles:
             given = self.given.get(name, {})
             is_id = "type" not in given and is_row_id(evidence[name], column)
             role = self.declared.get(name, "id" if is_id else "feature")
-            keys = column.model_dump(exclude_defaults=True) | {"role": role} | given
+            keys = column.model_dump(exclude_defaults=True) | {"role": role}
+            if role == "target":  # Listing a number as missing would drop its rows.
+                keys["missing"] = [x for x in column.missing if not x.lstrip("-").isdigit()]
+            keys |= given
             columns[name] = check(Column, keys, f"--set columns.{name}")
         if len(self.times) < 2:
             return columns, next(iter(self.times), None)

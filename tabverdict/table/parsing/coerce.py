@@ -11,15 +11,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabverdict.arrays import Ints
+from tabverdict.arrays import Floats, Ints
 from tabverdict.errors import InputError
-from tabverdict.table.cell_errors import EXAMPLES_SHOWN, CellError, Unreadable, shown, summary
+from tabverdict.table.cell_errors import (
+    EXAMPLES_SHOWN,
+    CellError,
+    Unreadable,
+    setting_remedy,
+    shown,
+    summary,
+)
 from tabverdict.table.column_types import Category, Reader
 from tabverdict.table.names import locate, raw_names
 from tabverdict.table.parsing.spelling import spell
 from tabverdict.table.raw import cells_array, distinct_cells, plain_array, text_array
 from tabverdict.table.schema import ColumnSpec, ReadOptions, Target
 
+MAX_TARGET = 1e30
+"""In size. Models train in float32, which ends at 3e38."""
 _BETWEEN_PARTS = "|"
 
 
@@ -29,7 +38,8 @@ def coerce_table(
     """The typed table, or an InputError that names each column with an unreadable cell."""
     typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
     if errors:
-        raise InputError(summary(source, errors))
+        remedy = setting_remedy(errors, "pass read={{{key!r}: {value!r}}} to tabverdict.load")
+        raise InputError(summary(source, errors, remedy))
     return typed
 
 
@@ -59,7 +69,8 @@ def read_cells(
             cells = pc.binary_join_element_wise(*parts, _BETWEEN_PARTS)
             read, parsed = partial(_read_parts, handler.reader(options)), None
         else:
-            cells, read = plain_array(raw[name]), handler.reader(options)
+            cells = plain_array(raw[name], options.decimal if column.type == "number" else None)
+            read = handler.reader(options)
             parsed = handler.read_in_bulk(cells, options)
 
         if parsed is None:
@@ -75,7 +86,16 @@ def read_cells(
             values[pending] = np.array(distinct)[positions]
             errors += found
         typed[name] = handler.to_arrow(values)
+    if target and target.column in typed:
+        errors += _too_large(target.column, typed[target.column].to_numpy(), rows)
     return pa.table(typed), errors
+
+
+def _too_large(name: str, values: Floats, rows: Ints) -> list[CellError]:
+    hits = np.flatnonzero(np.abs(values) > MAX_TARGET)
+    examples = tuple((int(rows[hit]), shown(values[hit])) for hit in hits[:EXAMPLES_SHOWN])
+    problem = f"past {MAX_TARGET:g}, the limit for a target; fix or empty it, or use a larger unit"
+    return [CellError(name, problem, len(hits), examples)] if len(hits) else []
 
 
 def _read_parts(assemble: Reader, cell: str) -> Any:

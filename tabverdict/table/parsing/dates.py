@@ -7,7 +7,11 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from tabverdict.table.cell_errors import Unreadable
 
 NOT_A_TIME = "not a date or time; write it as 2024-01-31 or 2024-01-31T14:30:00"
-UNCLEAR_ORDER = "day and month could be either way round; set read.date_order to dmy or mdy"
+UNCLEAR_ORDER = (
+    "day and month could be either way round; write it as 2024-01-31, or set read.date_order to "
+    "dmy or mdy"
+)
+POSIX_LAST_YEAR = 2068
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -30,12 +34,20 @@ _WRITTEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_time(text: str, order: str | None, zone: tzinfo) -> float:
+def utc_time(seconds: float) -> datetime:
+    """On Windows, `datetime.fromtimestamp` fails before 1970."""
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def read_time(
+    text: str, order: str | None, zone: tzinfo, last_year: int = POSIX_LAST_YEAR
+) -> float:
     """A time with no offset of its own is in `zone`."""
     try:
-        moment = _moment(text, order)
+        moment = _moment(text, order, last_year)
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     except Unreadable:
         raise
@@ -43,12 +55,12 @@ def read_time(text: str, order: str | None, zone: tzinfo) -> float:
         raise Unreadable(NOT_A_TIME) from None
 
 
-def assemble_time(parts: Sequence[str], zone: tzinfo) -> float:
+def assemble_time(parts: Sequence[str], zone: tzinfo, last_year: int = POSIX_LAST_YEAR) -> float:
     """From a year and a month (a number or a name), and perhaps a day and an hour."""
     try:
         year, month, *rest = (MONTHS.get(part.lower()) or int(part) for part in parts)
         day, hour = [*rest, *(1, 0)[len(rest) :]]
-        return datetime(_full_year(year), month, day, hour, tzinfo=zone).timestamp()
+        return datetime(_full_year(year, last_year), month, day, hour, tzinfo=zone).timestamp()
     except (ValueError, OverflowError):
         raise Unreadable("its parts do not make a date") from None
 
@@ -62,7 +74,7 @@ def proven_order(text: str) -> str | None:
     return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
 
 
-def _moment(text: str, order: str | None) -> datetime:
+def _moment(text: str, order: str | None, last_year: int) -> datetime:
     if _ISO.match(text):
         try:
             return datetime.fromisoformat(text)
@@ -73,7 +85,7 @@ def _moment(text: str, order: str | None) -> datetime:
     match = _WRITTEN.fullmatch(text.lower())
     if not match:
         raise Unreadable(NOT_A_TIME)
-    year, month, day = _calendar_day(match, order)
+    year, month, day = _calendar_day(match, order, last_year)
     hour = int(match["hour"] or 0)
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"] == "pm")
@@ -92,13 +104,13 @@ def _from_number(number: float) -> datetime:
     if 1900_00_00 <= number < 2200_00_00 and number.is_integer():
         return datetime.fromisoformat(str(int(number)))
     if 1e8 <= number < 1e10:
-        return datetime.fromtimestamp(number, UTC)
+        return utc_time(number)
     if 1e12 <= number < 1e13:
-        return datetime.fromtimestamp(number / 1000, UTC)
+        return utc_time(number / 1000)
     raise Unreadable(NOT_A_TIME)
 
 
-def _calendar_day(match: re.Match[str], order: str | None) -> tuple[int, int, int]:
+def _calendar_day(match: re.Match[str], order: str | None, last_year: int) -> tuple[int, int, int]:
     first, second, third = match["first"], match["second"], match["third"]
     if first.isdigit() and len(first) == 4:
         year, month, day = first, second, third or "1"
@@ -116,7 +128,7 @@ def _calendar_day(match: re.Match[str], order: str | None) -> tuple[int, int, in
     else:
         year, month, day = (third, second, first) if first.isdigit() else (third, first, second)
     return (
-        _full_year(int(year)) if len(year) == 2 else int(year),
+        _full_year(int(year), last_year) if len(year) == 2 else int(year),
         MONTHS.get(month) or int(month),
         int(day),
     )
@@ -136,6 +148,6 @@ def _day_comes_first(text: str, first: int, second: int, order: str | None) -> b
     return (proven or order) == "dmy"
 
 
-def _full_year(year: int) -> int:
-    """Two-digit years lie between 1969 and 2068, as in POSIX."""
-    return year if year >= 100 else year + (1900 if year >= 69 else 2000)
+def _full_year(year: int, last_year: int) -> int:
+    """Two digits name one of the hundred years that end with `last_year`."""
+    return year if year >= 100 else last_year - (last_year - year) % 100

@@ -16,6 +16,8 @@ BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
 )
 TRUTHS = {"true": 1.0, "false": 0.0}
+EXACT_INT = 2**53
+"""From here on, a float cannot hold every whole number."""
 MAX_CELL_CHARACTERS = 1_000_000
 TOO_LONG = f"longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
 _PADDING = " \t\r\n\0"
@@ -36,7 +38,9 @@ def spell(cell: object) -> str:
         number = float(cell)
         if number != number:
             return ""
-        return str(int(cell)) if number.is_integer() and int(cell) == cell else repr(number)
+        exact = isinstance(cell, Decimal) or abs(number) < EXACT_INT
+        whole = exact and number.is_integer() and int(cell) == cell
+        return str(int(cell)) if whole else repr(number)
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, np.datetime64 | np.timedelta64):

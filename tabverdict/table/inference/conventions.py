@@ -1,13 +1,13 @@
-"""Work out from a table's own cells how it writes decimals and dates."""
+"""Work out how a table writes decimals and dates. Only `init` does, and the schema keeps it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabverdict.table.parsing.dates import proven_order
-from tabverdict.table.parsing.numerals import with_mark, without_unit
+from tabverdict.table.parsing.numerals import bare_number, with_mark
 from tabverdict.table.parsing.spelling import tidy
 from tabverdict.table.raw import plain_array
 from tabverdict.table.schema import ColumnSpec, ReadOptions
@@ -20,7 +20,7 @@ _SHORT = 64
 def detect_conventions(
     options: ReadOptions, raw: pa.Table, columns: Mapping[str, ColumnSpec]
 ) -> ReadOptions:
-    """`options`, overruled where the cells prove that this table follows another convention.
+    """`options`, with what is unset filled in where the cells prove a convention.
 
     One 31/01/2024 shows what 01/02/2024 means in the same table. A cell that contradicts the
     result is reported as unreadable, so no table is read by two conventions at once.
@@ -39,35 +39,33 @@ def detect_conventions(
         for text in _matching(cells, _DAY_PAST_TWELVE)
     )
     numbers = {name: cells for name, cells in texts.items() if columns[name].type == "number"}
-    return options.model_copy(
-        update={
-            "date_order": _majority(map(proven_order, dates)) or options.date_order,
-            "decimal": _decimal(numbers, columns, options.decimal),
-        }
-    )
 
-
-def _decimal(
-    numbers: Mapping[str, pa.Array], columns: Mapping[str, ColumnSpec], given: str | None
-) -> str | None:
     def written_with(mark: str) -> list[str]:
         return [
-            without_unit(text, columns[name].unit)
+            bare_number(text, columns[name].unit)
             for name, cells in numbers.items()
             for text in _matching(cells, mark)
         ]
 
+    decimal = options.decimal or _decimal(written_with)
+    found: dict[str, object] = {
+        "date_order": options.date_order or _majority(map(proven_order, dates)),
+        "decimal": decimal,
+    }
+    if decimal == "," and "thousands" not in options.model_fields_set:
+        found["thousands"] = any(map(_marks, written_with(".")))
+    return options.model_copy(update=found)
+
+
+def _decimal(written_with: Callable[[str], list[str]]) -> str | None:
     commas = [text for text in written_with(",") if _marks(text)]
-    if not commas and given != ",":
-        return given
+    if not commas:
+        return None
     points = written_with(".")
     proven = _majority(marks for marks in map(_marks, commas + points) if len(marks) == 1)
-    if proven == "," and given is None:
-        # 12,5 in one column does not prove that 1.234 in another means over a thousand.
-        readings = set(map(_marks, points))
-        if ".," in readings and "," not in readings:
-            return None
-    return proven or given
+    # 12,5 in one column does not prove that 1.234 in another means over a thousand.
+    readings = set(map(_marks, points))
+    return None if proven == "," and ".," in readings and "," not in readings else proven
 
 
 def _marks(text: str) -> str:
