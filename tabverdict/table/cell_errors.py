@@ -38,12 +38,14 @@ def merged(errors: Iterable[CellError]) -> list[CellError]:
     return list(kinds.values())
 
 
-def setting_remedy(errors: Iterable[CellError], form: str = "add --set read.{key}={value}") -> str:
+def setting_remedy(
+    errors: Iterable[CellError], form: str = "add {}", setting: str = "--set read.{}={}"
+) -> str:
     """Where an error names a setting: how to give it, by default on a command line."""
     problems = " ".join(error.problem for error in errors)
     choices = {"date_order": ("dmy", "mdy"), "decimal": (",", ".")}
     return "\n".join(
-        "Fix the cells, or " + " or ".join(form.format(key=key, value=value) for value in values)
+        "Fix the cells, or " + form.format(" or ".join(setting.format(key, x) for x in values))
         for key, values in choices.items()
         if f"read.{key}" in problems
     )

@@ -38,9 +38,7 @@ class Engine:
         threads = min(self.threads // workers, cells // CELLS_FOR_EACH_THREAD + 1)
         auto = self.device == "auto"
         jobs = [
-            replace(
-                job, threads=threads, device=device, cpu_fallback=auto, line=1 + i % workers
-            )
+            replace(job, threads=threads, device=device, cpu_fallback=auto, line=1 + i % workers)
             for i, job in enumerate(jobs)
         ]
         if self.compute.engine == "ray":

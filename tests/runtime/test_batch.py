@@ -133,7 +133,7 @@ def test_a_lone_point_means_thousands_only_if_training_or_a_setting_says_so(tmp_
 def test_python_takes_the_settings_that_the_command_does(model, frame):
     written = frame[:1].assign(seen="01/02/2024", amount="1,5")
     expected = tabverdict.load(model).predict(written.assign(seen="2024-02-01", amount=1.5))
-    with pytest.raises(InputError, match=r"read=\{'date_order': 'dmy'\} to tabverdict\.load"):
+    with pytest.raises(InputError, match=r"read=\{'date_order': 'dmy'\} or .* to tabverdict\.load"):
         tabverdict.load(model).predict(written)
     loaded = tabverdict.load(model, read={"date_order": "dmy", "decimal": ","})
     pd.testing.assert_frame_equal(loaded.predict(written), expected)

@@ -69,7 +69,5 @@ def fit_with_fallback(fit: Callable[[Job[Any]], Fit], job: Job[Any]) -> Fit:
         )
     # Only now has the traceback let go of the failed fit's tensors.
     torch.cuda.empty_cache()
-    print(
-        f"{job.label}: starting again on the CPU. The GPU failed: {fault}.", file=sys.stderr
-    )
+    print(f"{job.label}: starting again on the CPU. The GPU failed: {fault}.", file=sys.stderr)
     return fit(replace(job, device="cpu"))

@@ -38,7 +38,7 @@ def coerce_table(
     """The typed table, or an InputError that names each column with an unreadable cell."""
     typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
     if errors:
-        remedy = setting_remedy(errors, "pass read={{{key!r}: {value!r}}} to tabverdict.load")
+        remedy = setting_remedy(errors, "pass {} to tabverdict.load", "read={{{!r}: {!r}}}")
         raise InputError(summary(source, errors, remedy))
     return typed
 
