@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from onnx import helper
 
-from tabverdict.drift.reference import complete_card
+from tabverdict.drift.reference import ScoredRows, complete_card
 from tabverdict.graph import Graph, ints
 from tabverdict.models.trees.graph import add_trees
 from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, Card
@@ -161,9 +161,8 @@ def model_bytes(kind="binary", family="network", slope=1.5):
         threshold=THRESHOLD if kind == "binary" else None,
         tree_sources=SOURCES if family == "trees" else [],
     )
-    metadata[CARD_KEY] = complete_card(
-        card, content, typed, predictions, target, 1
-    ).model_dump_json()
+    rows, scored = typed.append_column("y", [target]), ScoredRows(predictions, target)
+    metadata[CARD_KEY] = complete_card(card, content, rows, scored, 1).model_dump_json()
     helper.set_model_props(model, metadata)
     return sealed(model.SerializeToString())
 

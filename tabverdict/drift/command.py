@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tabverdict.drift.assessment import assess
-from tabverdict.drift.findings import TITLES, Change, Distance, DriftReport
+from tabverdict.drift.findings import NO_DRIFT, TITLES, Change, ColumnDrift, Distance, DriftReport
 from tabverdict.drift.sampling import read_sample
 from tabverdict.errors import InputError
 from tabverdict.io.files import write_json, write_text
@@ -30,26 +30,33 @@ def drift(
     if json_path:
         write_json(json_path, report.model_dump())
     if html_path:
-        write_text(html_path, render(PAGE, report=report, titles=TITLES))
+        write_text(html_path, page(report))
     print("\n".join(summary(report)))
     return ALERT_EXIT_CODE if report.alerts else 0
 
 
+def page(report: DriftReport) -> str:
+    tone = "bad" if report.alerts else "good" if report.headline == NO_DRIFT else "caution"
+    return render(PAGE, report=report, titles=TITLES, tone=tone, columns=_alerted_first(report))
+
+
 def summary(report: DriftReport) -> list[str]:
     compared = f"{report.rows:,} rows against a reference of {report.reference_rows:,}"
-    lines = [f"No drift: {compared}."]
+    lines = [f"{report.headline}: {compared}."]
     if report.action:
-        title = TITLES.get(report.action, report.action)
-        lines = [f"Drift: {title}. {compared}.", f"{report.advice}", ""]
+        lines = [f"{report.headline}. {compared}.", f"{report.advice}", ""]
         lines += _shortened([f"- {alert.message}" for alert in report.alerts])
+    if report.unchecked:
+        lines += ["", *report.unchecked]
 
-    width = max(len(report.score.name), *(len(x.name) for x in report.columns[:LINES_SHOWN]))
+    columns = _alerted_first(report)
+    width = max(len(report.score.name), *(len(x.name) for x in columns[:LINES_SHOWN]))
     layout = f"{{:<{width}}}  {{:>10}}  {{:>12}}  {{:>16}}  {{:>16}}"
     rows = [
         layout.format(
             x.name, f"{x.reliance:.1%}", _distance(x.distance), _rates(x.missing), _rates(x.unknown)
         )
-        for x in report.columns
+        for x in columns
     ]
     lines += ["", layout.format("column", "importance", "dist / limit", "missing", "unknown")]
     lines.append(layout.format(report.score.name, "", _distance(report.score.distance), "", ""))
@@ -62,6 +69,13 @@ def summary(report: DriftReport) -> list[str]:
             if change.recorded is not None and change.now is not None:
                 lines.append(f"  {name}: {change.recorded:.4g} -> {change.now:.4g}")
     return [line.rstrip() for line in lines]
+
+
+def _alerted_first(report: DriftReport) -> list[ColumnDrift]:
+    alerted = [alert.column for alert in report.alerts]
+    return sorted(
+        report.columns, key=lambda x: alerted.index(x.name) if x.name in alerted else len(alerted)
+    )
 
 
 def _shortened(lines: list[str]) -> list[str]:

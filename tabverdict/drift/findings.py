@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tabverdict.io.documents import Document
 
 Action = Literal["mend the feed", "retrain", "recalibrate"]
@@ -25,12 +27,26 @@ ADVICE: dict[Action, str] = {
 TITLES: dict[Action, str] = {"mend the feed": "fix the input data"}
 """For people, where the value that programs read in the JSON file is not the usual term."""
 
+NO_DRIFT = "No drift"
+UNDECIDED = "No alert, but drift is not ruled out"
+
+
+class Bar(Document):
+    """One line of a before-and-after chart."""
+
+    label: str
+    recorded: float
+    now: float
+    is_share: bool = True
+
 
 class Alert(Document):
     code: Code
     column: str | None
     message: str
     action: Action
+    chart: list[Bar] = Field(exclude=True)
+    """For the page alone."""
 
 
 class Distance(Document):
@@ -77,9 +93,13 @@ class DriftReport(Document):
     rows: int
     rows_compared: int
     reference_rows: int
+    headline: str
     action: Action | None
     advice: str | None
     alerts: list[Alert]
+    """Most urgent first."""
+    unchecked: list[str]
+    """What could raise no alert, each with the reason."""
     unused_columns: list[str]
     columns: list[ColumnDrift]
     """In falling order of permutation importance."""

@@ -14,23 +14,27 @@ def moments(values: Floats) -> Moments:
     return Moments(mean=float(values.mean()), deviation=float(values.std()))
 
 
+def performance_terms(
+    task: Task, predictions: Floats, target: Floats, scores: Sequence[ScoreReference]
+) -> Floats:
+    """[rows, 1 + 2 * width]: each row's part in the loss, the biases and the slopes."""
+    residuals = task.indicators(target) - predictions
+    means, deviations = np.transpose([(x.moments.mean, x.moments.deviation or 1) for x in scores])
+    # Squared errors are too heavy-tailed to compare on a few hundred rows.
+    loss = row_terms("mae" if task.kind == "regression" else "log_loss", task, predictions, target)
+    return np.column_stack([loss, residuals, residuals * (predictions - means) / deviations])
+
+
 def measure_performance(
     task: Task, predictions: Floats, target: Floats, scores: Sequence[ScoreReference]
 ) -> Performance:
-    truth = task.indicators(target)
-    residuals = (truth - predictions).T
-    standardised = (
-        (column - score.moments.mean) / (score.moments.deviation or 1)
-        for column, score in zip(predictions.T, scores, strict=True)
-    )
-    # Squared errors are too heavy-tailed to compare on a few hundred rows.
-    loss = "mae" if task.kind == "regression" else "log_loss"
+    loss, *rest = map(moments, performance_terms(task, predictions, target, scores).T)
     return Performance(
         metrics=summarise(task, predictions, target),
-        discrimination=_discrimination(task, predictions, truth),
-        loss=moments(row_terms(loss, task, predictions, target)),
-        bias=[moments(residual) for residual in residuals],
-        slope=[moments(r * z) for r, z in zip(residuals, standardised, strict=True)],
+        discrimination=_discrimination(task, predictions, task.indicators(target)),
+        loss=loss,
+        bias=rest[: task.width],
+        slope=rest[task.width :],
     )
 
 

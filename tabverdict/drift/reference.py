@@ -1,18 +1,30 @@
 """Add to a model's card what explanations, self-checks and drift reports need."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tabverdict.arrays import Array, Floats
-from tabverdict.drift.distributions import folded, histogram, typical_size
+from tabverdict.arrays import Array, Floats, sample
+from tabverdict.drift.distributions import at_or_below, fold_level, folded, histogram, typical_size
 from tabverdict.drift.importance import permutation_importance
-from tabverdict.drift.performance import measure_performance, moments
+from tabverdict.drift.performance import measure_performance, moments, performance_terms
+from tabverdict.drift.periods import period_ranges, time_span
 from tabverdict.drift.synthetic import synthetic_rows
-from tabverdict.runtime.card import Card, ColumnReference, Reference, ScoreReference
-from tabverdict.runtime.feeds import CATEGORIES, blank_rows, column_values, input_layout
+from tabverdict.drift.trends import find_trends
+from tabverdict.runtime.card import Card, ColumnReference, Range, Reference, ScoreReference
+from tabverdict.runtime.feeds import (
+    CATEGORIES,
+    blank_rows,
+    column_values,
+    input_layout,
+    missing_cells,
+)
 from tabverdict.runtime.integrity import record_probes, store_rows
+from tabverdict.runtime.model import Model
 from tabverdict.runtime.session import Scorer, open_session
 from tabverdict.table.raw import level_counts
 from tabverdict.table.schema import ColumnSpec
@@ -21,22 +33,28 @@ SEED = 0
 MOST_LEVELS = 50
 LEVELS_TRIED_FOR_EACH_COUNT = 4
 LATEST_SHARE = 0.1
+MOST_ROWS_SCORED = 20_000
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    predictions: Floats
+    target: Floats
+    times: Floats | None = None
 
 
 def complete_card(
     card: Card,
     graph: bytes,
     rows: pa.Table,
-    predictions: Floats,
-    target: Floats,
+    out_of_fold: ScoredRows,
     threads: int,
     entity: str | None = None,
     time: str | None = None,
 ) -> Card:
-    """`rows` is a typed sample of the development rows, in their order.
+    """`rows` is a typed sample of all development rows, in their order, with target and `time`.
 
-    `predictions` and `target` are calibrated out-of-fold ones for those rows. `entity` and `time`
-    name the columns that the split follows, in which new values are therefore expected.
+    New values are expected in the columns `entity` and `time`. The latter tells periods apart.
     """
     generator = np.random.default_rng(SEED)
     scorer = Scorer(open_session(graph, 1), card.columns, threads)
@@ -45,19 +63,42 @@ def complete_card(
     probes = {feed: np.concatenate([cells, blank[feed]]) for feed, cells in background.items()}
 
     task = card.target.as_task()
-    scores = [
-        ScoreReference(
-            histogram=histogram(predicted),
+    # Under a time split the early periods have no out-of-fold scores, so the model gives its own.
+    some = rows.take(sample(len(rows), MOST_ROWS_SCORED, SEED))
+    predictions, _ = Model(card, scorer).score_and_count_unknown(some)
+    in_sample = ScoredRows(predictions, some[card.target.column].to_numpy(), _times(some, time))
+
+    def ranges(terms: Callable[[ScoredRows], Array]) -> list[Range]:
+        fitted = terms(in_sample)
+        overall = fitted.mean(axis=0).tolist()
+        return [
+            Range(period=None, low=overall, high=overall),
+            *period_ranges(fitted, in_sample.times),
+            *period_ranges(terms(out_of_fold), out_of_fold.times),
+        ]
+
+    def score_reference(output: int) -> ScoreReference:
+        predicted = out_of_fold.predictions[:, output]
+        bins = histogram(predicted)
+        return ScoreReference(
+            histogram=bins,
             moments=moments(predicted),
-            target_deviation=float(truth.std()),
+            target_deviation=float(task.indicators(out_of_fold.target)[:, output].std()),
+            share_ranges=ranges(lambda x: at_or_below(x.predictions[:, output], bins.edges)),
+            mean_ranges=ranges(lambda x: x.predictions[:, [output]]),
         )
-        for predicted, truth in zip(predictions.T, task.indicators(target).T, strict=True)
-    ]
+
+    scores = list(map(score_reference, range(task.width)))
     reference = Reference(
         rows=len(rows),
         columns=_column_references(card.columns, scorer, rows, entity, time, card.min_count),
         scores=scores,
-        performance=measure_performance(task, predictions, target, scores),
+        performance=measure_performance(task, out_of_fold.predictions, out_of_fold.target, scores),
+        performance_ranges=ranges(
+            lambda x: performance_terms(task, x.predictions, x.target, scores)
+        ),
+        time=time,
+        duration=time_span(rows[time].to_numpy()) if time else 0,
     )
     return card.model_copy(
         update={
@@ -67,6 +108,10 @@ def complete_card(
             "reference": reference,
         }
     )
+
+
+def _times(rows: pa.Table, time: str | None) -> Floats | None:
+    return rows[time].to_numpy() if time else None
 
 
 def _column_references(
@@ -79,40 +124,66 @@ def _column_references(
 ) -> dict[str, ColumnReference]:
     counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
     rarest_known = _rarest_known(columns, scorer, counts)
-    time_proxies = find_time_proxies(columns, rows, time)
+    dates = [name for name, column in columns.items() if column.type == "time" or name == time]
+    trends = find_trends(columns, rows, dates, min_count)
+    ever_new = {*dates, *trends, *(x for name in dates for x in columns[name].parts or [])}
+    times = _times(rows, time)
     references = {}
     for name, column in columns.items():
+        cells = rows[name]
+        missing = missing_cells(column_values(rows, name, column)).max(axis=1)
+        present_times = None if times is None else times[~missing]
+        fields: dict[str, Any] = {"trend": trends.get(name)}
         if name not in counts:
-            references[name] = _magnitude_reference(
-                rows, name, column, name in time_proxies, min_count
-            )
-            continue
-        missing = counts[name].pop("", 0)
-        if name == entity or name in time_proxies:
-            references[name] = ColumnReference(missing=missing, unknown=len(rows) - missing)
-            continue
-        levels = sorted(folded(counts[name], column).items(), key=lambda item: -item[1])
+            if np.count_nonzero(~missing) >= min_count and name not in ever_new:
+                fields = _magnitude_fields(cells, column, present_times, min_count)
+        elif name == entity or name in ever_new:
+            fields["unknown"] = np.count_nonzero(~missing)
+        else:
+            counts[name].pop("", None)
+            rare = [level for level, count in counts[name].items() if count < rarest_known[name]]
+            is_rare = pc.is_in(cells, pa.array(rare, cells.type)).to_numpy()
+            present = cells.filter(~missing)
+            fields = _level_fields(present, counts[name], column, present_times, min_count) | {
+                "unknown": _expected_unknown(rows, name, counts[name], rarest_known[name]),
+                "unknown_ranges": period_ranges(is_rare[:, None], times),
+            }
         references[name] = ColumnReference(
-            missing=missing,
-            levels={level: count for level, count in levels[:MOST_LEVELS] if count >= min_count},
-            unknown=_expected_unknown(rows, name, counts[name], rarest_known[name]),
+            missing=int(missing.sum()),
+            missing_ranges=period_ranges(missing[:, None], times),
+            **fields,
         )
     return references
 
 
-def _magnitude_reference(
-    rows: pa.Table, name: str, column: ColumnSpec, is_time_proxy: bool, min_count: int
-) -> ColumnReference:
-    centre = column.handler.centre(rows[name])
-    values = column.handler.magnitudes(rows[name], centre)
-    if len(values) < min_count:
-        return ColumnReference(missing=len(rows) - len(values))
-    return ColumnReference(
-        missing=len(rows) - len(values),
-        histogram=None if is_time_proxy else histogram(values, min_count),
-        typical=typical_size(values),
-        centre=centre,
-    )
+def _magnitude_fields(
+    cells: pa.ChunkedArray, column: ColumnSpec, times: Floats | None, min_count: int
+) -> dict[str, Any]:
+    centre = column.handler.centre(cells)
+    values = column.handler.magnitudes(cells, centre)
+    bins = histogram(values, min_count)
+    return {
+        "histogram": bins,
+        "typical": typical_size(values),
+        "centre": centre,
+        "value_ranges": period_ranges(at_or_below(values, bins.edges), times),
+    }
+
+
+def _level_fields(
+    cells: pa.ChunkedArray,
+    counts: dict[str, int],
+    column: ColumnSpec,
+    times: Floats | None,
+    min_count: int,
+) -> dict[str, Any]:
+    ordered = sorted(folded(counts, column).items(), key=lambda item: -item[1])
+    levels = {level: count for level, count in ordered[:MOST_LEVELS] if count >= min_count}
+    places = {level: place for place, level in enumerate(levels)}
+    by_spelling = np.array([places.get(fold_level(x, column), len(levels)) for x in counts], int)
+    codes = by_spelling[pc.index_in(cells, pa.array(list(counts), cells.type)).to_numpy()]
+    one_hot = codes[:, None] == np.arange(len(levels) + 1)
+    return {"levels": levels, "value_ranges": period_ranges(one_hot, times)}
 
 
 def _rarest_known(
@@ -151,26 +222,3 @@ def _expected_unknown(rows: pa.Table, name: str, counts: Mapping[str, int], rare
     latest.pop("", None)
     arrivals = sum(count for level, count in latest.items() if counts[level] - count < rarest)
     return max(left_out, round(arrivals * len(rows) / (len(rows) - start)))
-
-
-def find_time_proxies(
-    columns: Mapping[str, ColumnSpec], rows: pa.Table, time: str | None
-) -> set[str]:
-    """Times, their parts, and numbers that never fall as a time rises, like a year or a counter."""
-
-    def values(name: str) -> Array:
-        return column_values(rows, name, columns[name])[:, 0]
-
-    times = [name for name, column in columns.items() if column.type == "time" or name == time]
-    time_proxies = {*times, *(part for name in times for part in columns[name].parts or [])}
-    numbers = [name for name, column in columns.items() if column.type == "number"]
-    for stamps in map(values, times):
-        # Rows of one moment may come in any order, and a missing time sorts last.
-        order = np.argsort(stamps)[: np.count_nonzero(~np.isnan(stamps))]
-        starts = np.flatnonzero(np.diff(stamps[order], prepend=-np.inf))
-        for name in numbers if len(starts) > 1 else []:
-            ordered = values(name)[order]
-            lowest, highest = (end.reduceat(ordered, starts) for end in (np.minimum, np.maximum))
-            if highest[-1] > highest[0] and (lowest[1:] >= highest[:-1]).all():
-                time_proxies.add(name)
-    return time_proxies

@@ -10,7 +10,8 @@ import onnx
 from tabverdict import __version__
 from tabverdict.arrays import sample
 from tabverdict.calibration.cross_fitting import Calibrated, CrossFitter
-from tabverdict.drift.reference import complete_card
+from tabverdict.drift.periods import period_column
+from tabverdict.drift.reference import ScoredRows, complete_card
 from tabverdict.export.assembly import assemble
 from tabverdict.features.store import FoldData
 from tabverdict.graph import serialised
@@ -72,8 +73,16 @@ def _with_reference(
 ) -> Card:
     plan, width = fitter.plan, sum(column.size or 1 for column in card.columns.values())
     most = min(REFERENCE_ROWS, REFERENCE_CELLS // width)
-    positions = plan.scored[sample(len(plan.scored), most, seed=0)]
+    names = [*card.columns, card.target.column]
+    if schema.time and schema.time not in names:
+        names.append(schema.time)
+    rows = read_rows(development, sample(plan.rows, most, seed=0), names)
+    time = period_column(card.columns, rows, schema.time)
+
+    positions = plan.scored[sample(len(plan.scored), REFERENCE_ROWS, seed=0)]
     positions = positions[np.argsort(plan.validation_rows[positions])]
-    rows = read_rows(development, plan.validation_rows[positions], list(card.columns))
-    predictions, target = out_of_fold.predictions[0, positions], fitter.target[positions]
-    return complete_card(card, graph, rows, predictions, target, 1, schema.entity, schema.time)
+    times = None
+    if time:
+        times = read_rows(development, plan.validation_rows[positions], [time])[time].to_numpy()
+    scored = ScoredRows(out_of_fold.predictions[0, positions], fitter.target[positions], times)
+    return complete_card(card, graph, rows, scored, 1, schema.entity, time)

@@ -34,6 +34,27 @@ class Histogram(Document):
     """Values at or below each edge and above the one before it, then those above the last."""
 
 
+class Range(Document):
+    """The lowest and highest of some means, over all stretches of time that are `period` long."""
+
+    period: float | None
+    """In the time column's unit. None stands for all the rows at once."""
+    low: list[float]
+    high: list[float]
+
+
+class Trend(Document):
+    """A number that rose from `low` to `high` while the column `time` went from start to end."""
+
+    time: str
+    start: float
+    end: float
+    low: float
+    high: float
+    cyclic: bool
+    """It could be a month, week or day of the year, and so may start again."""
+
+
 class ColumnReference(Document):
     missing: int
     histogram: Histogram | None = None
@@ -48,6 +69,11 @@ class ColumnReference(Document):
     """How often each of a category's commonest levels occurs."""
     unknown: int = 0
     """How many of as many fresh rows would hold a category that the model does not know."""
+    trend: Trend | None = None
+    missing_ranges: list[Range] = []
+    unknown_ranges: list[Range] = []
+    value_ranges: list[Range] = []
+    """Of the share at or below each edge, or in each of `levels` and then in all others."""
 
 
 class Moments(Document):
@@ -72,6 +98,9 @@ class ScoreReference(Document):
     histogram: Histogram
     moments: Moments
     target_deviation: float
+    share_ranges: list[Range] = []
+    """Of the share at or below each edge. These ranges span the shipped model's scores too."""
+    mean_ranges: list[Range] = []
 
 
 class Reference(Document):
@@ -82,6 +111,12 @@ class Reference(Document):
     scores: list[ScoreReference]
     """For the positive class's probability, each class's probability, or the value."""
     performance: Performance
+    performance_ranges: list[Range] = []
+    """Of the loss, then each output's bias, then each output's slope."""
+    time: str | None = None
+    """The column that tells periods apart."""
+    duration: float = 0
+    """The time that the rows cover."""
 
 
 class Probes(Document):

@@ -111,8 +111,12 @@ class ColumnType(ABC):
         values = cells.to_numpy()
         return values[~np.isnan(values)]
 
-    def describe_drift(self, values: Floats, was: float, now: float, rescaled: bool) -> str:
+    def describe_rescaling(self, was: float, now: float) -> str | None:
         return f"its typical {self.drift_measure} is {now:g}, against {was:g} in training"
+
+    def describe_at_most(self, bound: str) -> str:
+        """Completes "30% of values ...", where `bound` is such as "below 5" or "at most 5"."""
+        return f"have a {self.drift_measure} {bound}"
 
     def json_schema(self) -> Json:
         return self.json_type | {"description": self.column.type}
@@ -179,9 +183,12 @@ class Number(ColumnType):
             values = np.where(np.isin(values, list(self._sentinels())), np.nan, values)
         return values, pending
 
-    def describe_drift(self, values: Floats, was: float, now: float, rescaled: bool) -> str:
-        text = super().describe_drift(values, was, now, rescaled)
-        return f"{text}, as if its unit had changed" if rescaled and now else text
+    def describe_rescaling(self, was: float, now: float) -> str | None:
+        text = super().describe_rescaling(was, now)
+        return f"{text}, as if its unit had changed" if was and now else None
+
+    def describe_at_most(self, bound: str) -> str:
+        return f"are {bound}"
 
     def _sentinels(self) -> set[float]:
         numbers = set()
@@ -208,8 +215,11 @@ class Boolean(ColumnType):
 
         return read
 
-    def describe_drift(self, values: Floats, was: float, now: float, rescaled: bool) -> str:
-        return f"it is true in {values.mean():.1%} of rows"
+    def describe_rescaling(self, was: float, now: float) -> str | None:
+        return None
+
+    def describe_at_most(self, bound: str) -> str:
+        return "are false"
 
     def _raw_cells(self, name: str, values: Sequence[Any]) -> Json:
         return {name: bool(values[0])}

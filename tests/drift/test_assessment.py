@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import tabverdict
 from tabverdict.drift.assessment import assess
+from tabverdict.drift.findings import UNDECIDED
 from tabverdict.drift.sampling import Sample
 from tests.toy_models import START, TARGETS, make_frame, typed_table, write_model
 
@@ -58,6 +61,7 @@ def test_a_broken_feed_is_caught_and_named(check, rows, change, alert):
     report = check(change(make_frame(rows, seed=1)))
     assert alert in found(report)
     assert {column for _, column in found(report)} <= {alert[1], None}
+    assert report.headline == f"Drift in {alert[1]!r}: fix the input data"
     assert report.action == "mend the feed"
     assert all(x.action == report.action for x in report.alerts if x.column is None)
 
@@ -86,6 +90,31 @@ def test_scores_that_move_only_with_the_date_are_no_drift(check):
     report = check(frame.drop(columns="y"), "regression", "seasonal")
     assert report.score.distance.exceeded
     assert not report.alerts
+    assert report.headline == UNDECIDED
+    assert "the dates alone explain it" in report.unchecked[0]
+
+
+def test_too_few_labels_or_rows_are_never_called_no_drift(check):
+    frame = make_frame(20, seed=1)
+    report = check(frame.assign(y=frame["amount"] < 1))
+    assert (report.headline, report.alerts) == (UNDECIDED, [])
+    assert any("takes 30 labelled rows, and the table has 20" in x for x in report.unchecked)
+    assert "so few rows" in check(frame[:5].drop(columns="y")).unchecked[0]
+
+
+def test_a_quiet_report_says_what_it_could_not_check(check):
+    report = check(make_frame(500, seed=1).drop(columns="y"))
+    assert report.headline == "No drift"
+    assert ["'seen'" in report.unchecked[0], "no labels" in report.unchecked[1]] == [True, True]
+
+
+def test_an_alert_names_the_share_that_moved_when_the_typical_value_did_not(check):
+    frame = make_frame(2_000, seed=1).drop(columns="y")
+    frame["age"] = np.where(frame["age"] < 30, 30, frame["age"])
+    (alert,) = check(frame).alerts
+    assert re.search(r"0\.0% of values are up to 2\d\.\d+, against 1\d\.\d% in", alert.message)
+    totals = np.sum([(bar.recorded, bar.now) for bar in alert.chart], axis=0)
+    assert totals == pytest.approx([1, 1], abs=0.01)
 
 
 @pytest.mark.parametrize("kind", list(TARGETS))

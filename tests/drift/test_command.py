@@ -6,6 +6,7 @@ import pytest
 
 from tabverdict.cli import main
 from tabverdict.drift.sampling import Reservoir
+from tests.browser import needs_browser, open_page
 from tests.toy_models import make_frame, write_model
 
 
@@ -46,6 +47,22 @@ def test_a_changed_type_is_an_alert_whose_text_stays_text_on_the_page(drift, tmp
     page = (tmp_path / "d.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script>x" not in page
+
+
+@needs_browser
+def test_each_alert_has_a_chart_and_the_page_fits_a_phone_and_paper(drift, tmp_path):
+    frame = make_frame(2_000, seed=1).replace({"plan": {"basic": "b" * 80}})
+    frame = frame.assign(amount=frame["amount"] * 1e6, age=np.nan, bonus="none at all")
+    _, report = drift(frame.drop(columns="note"))
+    assert len({alert["code"] for alert in report["alerts"]}) == 8
+    with open_page(tmp_path / "d.html") as page:
+        assert page.faults(390) == page.faults(1200) == page.faults_in_print() == []
+        longest_bars = page.evaluate(
+            """[...document.querySelectorAll("figure")].map(figure =>
+                 Math.max(...[...figure.querySelectorAll("i")].map(bar => bar.offsetWidth)))"""
+        )
+    assert len(longest_bars) == len(report["alerts"])
+    assert min(longest_bars) > 50
 
 
 def test_only_rows_with_a_label_count_towards_performance(drift):

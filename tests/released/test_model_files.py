@@ -35,7 +35,7 @@ def leaves(value, place=()):
     """Every value of a JSON document but its prose, which may be reworded."""
     if isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            if key not in ("message", "advice"):
+            if key not in ("message", "advice", "headline", "unchecked"):
                 yield from leaves(part, (*place, key))
     else:
         yield place, value
