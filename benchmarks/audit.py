@@ -66,7 +66,7 @@ def measure(project: Path, arguments: list[str]) -> str:
     wall, cpu = time.perf_counter() - wall, children_cpu() - cpu
     if not Workspace(project).audit.is_file():
         return f"| | | failed: {result.stderr.strip().splitlines()[-1]} | | |"
-    audit = Audit.loadWorkspace(project).audit
+    audit = Audit.load(Workspace(project).audit)
     cells = [f"{audit.split.counts.development:,}", f"{wall:.1f}", f"{cpu:.1f}"]
     cells += [summary(audit, "block"), summary(audit, "warn"), audit.unreviewed[0].column]
     return " | ".join(cells) + " |"

@@ -23,6 +23,8 @@ Code = Literal[
     "entity_overlap",
     "time_overlap",
     "feature_shift",
+    "oversampled_rows",
+    "target_outliers",
 ]
 
 

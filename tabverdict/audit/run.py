@@ -6,12 +6,14 @@ from typing import get_args
 from tabverdict.audit.checks.formula import target_is_formula
 from tabverdict.audit.checks.history import whole_history_aggregate
 from tabverdict.audit.checks.order import id_predicts_target, row_order_predicts_target
+from tabverdict.audit.checks.outliers import target_outliers
 from tabverdict.audit.checks.overlap import (
     duplicate_rows,
     entity_overlap,
     feature_shift,
     time_overlap,
 )
+from tabverdict.audit.checks.oversampling import oversampled_rows
 from tabverdict.audit.checks.pure_values import value_gives_class
 from tabverdict.audit.checks.single_column import column_gives_target, missingness_gives_target
 from tabverdict.audit.checks.timing import (
@@ -36,7 +38,9 @@ COLUMN_CHECKS = (
     column_gives_target,
     value_gives_class,
 )
-SPLIT_CHECKS = (
+ROW_CHECKS = (
+    oversampled_rows,
+    target_outliers,
     entity_overlap,
     time_overlap,
     duplicate_rows,
@@ -54,9 +58,9 @@ def audit(sample: AuditSample) -> Audit:
     on_columns = [finding for check in COLUMN_CHECKS for finding in check(sample)]
     findings = [_waived(finding, schema) for finding in _one_for_each_column(on_columns, schema)]
     leaks = {name for each in findings if each.severity == "block" for name in each.columns}
-    on_split = [*split_ignores_structure(sample, leaks)]
-    on_split += [finding for check in SPLIT_CHECKS for finding in check(sample)]
-    findings += [_waived(finding, schema) for finding in on_split]
+    on_rows = [*split_ignores_structure(sample, leaks)]
+    on_rows += [finding for check in ROW_CHECKS for finding in check(sample)]
+    findings += [_waived(finding, schema) for finding in on_rows]
 
     unreviewed = [
         Unreviewed(column=column.name, strength=round(column.strength.ranking, 3))

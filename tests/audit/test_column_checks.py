@@ -159,6 +159,65 @@ def test_a_nearly_linear_target_is_no_formula(rng):
     assert not run_audit({"a": a, "b": b, "c": c, "y": y}, task="regression").findings
 
 
+@pytest.mark.parametrize("share", [0.3, 0.55])
+@pytest.mark.parametrize("name", ["difference", "rounded product", "discounted", "weighted sum"])
+def test_a_formula_that_holds_on_part_of_the_rows_warns(rng, name, share):
+    names, formula = FORMULAS[name]
+    terms = dict(zip("abc", rng.lognormal(3, 0.5, (3, 3000)), strict=True))
+    terms["r"] = rng.uniform(0, 0.6, 3000)
+    y = formula(*terms.values()) * np.where(rng.random(3000) < share, 1, rng.uniform(1.1, 2, 3000))
+    findings = run_audit(terms | {"y": y}, task="regression").findings
+    (finding,) = [each for each in findings if each.code == "target_is_formula"]
+    assert (finding.severity, set(finding.columns)) == ("warn", set(names))
+
+
+def shops(rng, count, noise, even=False):
+    shop = np.tile(np.arange(count), 3000 // count)
+    level = np.geomspace(10, 1e5, count) if even else rng.lognormal(5, 2, count)
+    y = rng.permutation(level)[shop] * rng.lognormal(0, noise, len(shop))
+    return {"shop": shop.astype(str), "day": np.arange(len(shop)) // count, "y": y}
+
+
+@pytest.mark.parametrize("keys", [{}, {"time": "day"}], ids=str)
+@pytest.mark.parametrize(
+    ("count", "noise", "even"),
+    [(15, 0.02, True), (40, 0.1, True), (30, 0.01, False), (300, 0.05, False)],
+)
+def test_groups_of_widely_different_levels_only_warn(rng, count, noise, even, keys):
+    table = shops(rng, count, noise, even)
+    result = run_audit(table, task="regression", **keys)
+    assert "differ widely in level" in result.findings[0].message
+    assert not result.blocking
+
+
+def test_a_groups_number_and_size_only_warn_and_the_targets_band_still_blocks(rng):
+    table = shops(rng, 40, 0.05)
+    table["shop"] = table["shop"].astype(int)
+    table["area"] = (table["y"][:40] * rng.lognormal(0, 0.05, 40))[table["shop"]]
+    table["band"] = np.log(table["y"]).round(1).astype(str)
+    result = run_audit(table, task="regression", time="day")
+    assert [each.columns for each in result.blocking] == [["band"]]
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        lambda y: (y // 3).astype(str),
+        lambda y: np.digitize(y, np.quantile(y, [0.2, 0.5, 0.7])).astype(str),
+        lambda y: y.astype(str),
+        lambda y: np.round(100 * y + 20 * np.sin(np.arange(len(y)))) // 10,
+        lambda y: y // 3 * 7919 % 101,
+    ],
+    ids=["bands", "four bands", "text", "noisy copy", "coded bands"],
+)
+@pytest.mark.parametrize("digits", [0, 1])
+def test_a_column_cut_from_a_regression_target_blocks(rng, disguise, digits):
+    table = honest(rng, "regression")
+    table["y"] = table["y"].round(digits)
+    result = run_audit(table | {"tier": disguise(table["y"])}, task="regression")
+    assert [each.columns for each in result.blocking] == [["tier"]]
+
+
 def customers(rng, task, count=500, rows=4000):
     table = honest(rng, task, rows)
     customer = rng.integers(0, count, rows)

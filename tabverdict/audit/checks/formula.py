@@ -16,6 +16,7 @@ from tabverdict.audit.checks.stepwise import (
     Fit,
     Term,
     backward_elimination,
+    consensus,
     fit_terms,
     forward_selection,
 )
@@ -28,6 +29,7 @@ MOST_MULTIPLIED, MOST_BESIDE_PRODUCTS = 10, 100
 # Residuals, in units of the target's spread. Whole coefficients are evidence in themselves.
 EXACT, NEARLY_EXACT, CLOSE = 0.002, 0.02, 0.1
 BLOCKING_SHARE, WARNING_SHARE = 0.9, 0.6
+PARTIAL_SHARE, MOST_PARTIAL_TERMS = 0.25, 4
 DECIDES_CLASS, RELATED_COLUMNS = 0.95, 0.7
 
 
@@ -69,6 +71,26 @@ def _formulas(sample: AuditSample, numeric: list[SampledColumn]) -> Iterator[Fin
             yield _finding(severity, fit.terms, f"The target follows {formula} {evidence}.")
             if severity == "block":
                 return
+    for product, terms, target in searches:
+        yield from _partial_formulas(terms, target, product, sample.seed)
+
+
+def _partial_formulas(
+    terms: list[Term], target: Floats, product: bool, seed: int
+) -> Iterator[Finding]:
+    """A cap or a special rate can break a formula on too many rows for a trimmed fit."""
+    for chosen in forward_selection(terms, target, MOST_PARTIAL_TERMS):
+        used = [terms[i] for i in chosen]
+        agreeing = consensus(used, target, EXACT, seed)
+        values = agreeing[~np.isnan(agreeing)]
+        share = len(values) / len(target)
+        # Small whole numbers often agree by chance.
+        if share < PARTIAL_SHARE or len(np.unique(values)) < FEWEST_ROWS:
+            continue
+        if fit := fit_terms(used, agreeing):
+            fit = backward_elimination(fit, agreeing)
+            message = f"The target follows {_formula(fit, product)} on {share:.0%} of the rows."
+            yield _finding("warn", fit.terms, message)
 
 
 def _thresholds(sample: AuditSample, numeric: list[SampledColumn]) -> Iterator[Finding]:

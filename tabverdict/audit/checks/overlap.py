@@ -125,8 +125,9 @@ def feature_shift(sample: AuditSample) -> Iterator[Finding]:
             severity="warn",
             columns=shifted,
             message=(
-                f"The test rows differ from the development rows in {named}: that share of "
-                "them would have to change value for the two to match."
+                f"The test rows' features differ from the development rows' in {named}: that "
+                "share of them would have to change value for the two to match. No test label "
+                "was read."
             ),
             remedy=(
                 "Check that units and codes are the same in both. If the change is real, expect "

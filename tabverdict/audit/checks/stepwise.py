@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabverdict.arrays import Bools, Floats
+from tabverdict.arrays import Bools, Floats, sample
 from tabverdict.audit.sample import SampledColumn
 
 MOST_TERMS = 8
 FEWEST_ROWS = 30
 TRIMMED_SHARE = 0.7
+TRIALS, TRIAL_ROWS = 1_000, 300
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def forward_selection(
 
     # Every pair is tried, since the two sides of a difference may say nothing one at a time.
     unshared = 1 - np.square(between)
+    np.fill_diagonal(unshared, 0)
     added = np.square(with_target - between * with_target[:, None]) / np.maximum(unshared, 1e-14)
     explained = np.where(unshared > 1e-14, np.square(with_target)[:, None] + added, -1)
     if explained.max() < 0:
@@ -80,6 +82,29 @@ def fit_terms(terms: list[Term], target: Floats) -> Fit | None:
     if spread == 0:
         return None
     return Fit(terms, solution[:-1] / scales, residuals / spread)
+
+
+def consensus(terms: list[Term], target: Floats, tolerance: float, seed: int) -> Floats:
+    """The target where one weighted sum gives it, on as many rows as any does, and else NaN.
+
+    This is RANSAC with all trials in one batch. `tolerance` is in units of the target's spread.
+    """
+    matrix = np.column_stack([*(term.values for term in terms), target])
+    known = np.flatnonzero(~np.isnan(matrix.sum(axis=1)))
+    found = np.full(len(target), np.nan)
+    if len(known) < FEWEST_ROWS:
+        return found
+    matrix = matrix[known] - np.median(matrix[known], axis=0)
+    matrix /= np.maximum(np.abs(matrix).max(axis=0), 1e-300)
+    design, goal = np.column_stack([matrix[:, :-1], np.ones(len(known))]), matrix[:, -1]
+    tolerance *= np.quantile(np.abs(goal), 0.68)
+    picks = np.random.default_rng(seed).integers(len(known), size=(TRIALS, design.shape[1]))
+    solutions = (np.linalg.pinv(design[picks]) @ goal[picks, None])[..., 0]
+    tried = sample(len(known), TRIAL_ROWS, seed)
+    votes = (np.abs(solutions @ design[tried].T - goal[tried]) <= tolerance).sum(axis=1)
+    agreeing = known[np.abs(design @ solutions[votes.argmax()] - goal) <= tolerance]
+    found[agreeing] = target[agreeing]
+    return found
 
 
 def backward_elimination(fit: Fit, target: Floats) -> Fit:
