@@ -1,6 +1,7 @@
 """Put a new project under git, and its tables under DVC."""
 
 import logging
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from tabverdict.errors import InputError
 from tabverdict.project.scaffold import Scaffold
 
 _DVC_FILES = (Path(".dvc/config"), Path(".dvc/.gitignore"))
+_FORMATS_THAT_DVC_READS = {"extensions.objectFormat": "sha1", "extensions.refStorage": "files"}
 _STAND_IN = {"user.name": "tabverdict", "user.email": "tabverdict@localhost"}
 
 
@@ -23,16 +25,28 @@ def start_git(project: Scaffold, tables: Sequence[Path]) -> None:
     folder = project.claim(".")
     folder.mkdir(exist_ok=True)
     # check-ignore exits with 1 where a repository would track the path, and 128 outside any.
-    if _git(folder, "check-ignore", "-q", "dvc.yaml").returncode != 1:
+    probe = _git(folder, "check-ignore", "-q", "dvc.yaml", LC_ALL="C")
+    if probe.returncode > 1 and "not a git repository" not in probe.stderr:
+        raise InputError(
+            f"git cannot use the repository around {folder}. Choose another --dir, or see to "
+            f"this: {probe.stderr.strip()}"
+        )
+    if probe.returncode != 1:
         if (folder / ".git").exists():
             raise InputError(f"git cannot track {folder / 'dvc.yaml'}. Choose another --dir.")
         project.claim(".git")
-        _must(folder, "init", "-q")
+        _must(folder, "init", "-q", GIT_DEFAULT_HASH="sha1", GIT_DEFAULT_REF_FORMAT="files")
     elif tracked := _must(folder, "ls-files", "--", *map(str, tables)).splitlines():
         raise InputError(
             f"git tracks {tracked[0]}, and data belongs in DVC. First run "
             "`git rm -r --cached` on it and commit, or choose another --dir."
         )
+    for key, readable in _FORMATS_THAT_DVC_READS.items():
+        if (found := _git(folder, "config", "--local", key).stdout.strip()) not in ("", readable):
+            raise InputError(
+                f"The git repository around {folder} uses {found}, which DVC cannot read. "
+                "Choose a --dir outside it."
+            )
     project.claim(_must(folder, "rev-parse", "--git-path", "index"))
 
 
@@ -88,14 +102,19 @@ def _ensure_identity(project: Scaffold) -> list[str]:
     ]
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+def _git(folder: Path, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        ["git", *arguments], cwd=folder, capture_output=True, text=True, errors="surrogateescape"
+        ["git", *arguments],
+        cwd=folder,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
     )
 
 
-def _must(folder: Path, *arguments: str) -> str:
-    result = _git(folder, *arguments)
+def _must(folder: Path, *arguments: str, **environment: str) -> str:
+    result = _git(folder, *arguments, **environment)
     if result.returncode:
         raise InputError(f"`git {arguments[0]}` failed in {folder}: {result.stderr.strip()}")
     return result.stdout.strip()

@@ -177,6 +177,12 @@ def test_an_edit_while_a_stage_runs_fails_it_and_the_lock_stays_true(action, mes
     assert Path("dvc.lock").read_bytes() == lock
 
 
+def test_a_users_own_modules_shadow_no_library():
+    for name in ("random", "lightgbm"):
+        Path(f"{name}.py").write_text("raise SystemExit('shadowed')")
+    assert stages_run(dvc("repro", "--force", "--single-item", "train@gbt")) == {"train@gbt"}
+
+
 def test_the_packages_template_is_no_pipeline_of_a_project_that_holds_it(project):
     shutil.copytree(PACKAGE / "project" / "template", "environment/template")
     stages = run("dvc", "stage", "list", "--all", cwd=".").stdout

@@ -86,6 +86,31 @@ def test_in_an_existing_repository_it_commits_only_its_own_files():
     assert Path(".gitignore").read_text().startswith("data/\n")
 
 
+def test_dvc_can_read_the_new_repository_whatever_gits_defaults(monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    assert init("--dir", "project") == 0
+    assert len(git("rev-parse", "HEAD", cwd="project")[0]) == 40
+    assert not Path("project/.git/reftable").exists()
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [
+        ("GIT_DEFAULT_HASH", "sha256", "uses sha256"),
+        ("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1", "safe.directory"),
+    ],
+)
+def test_a_repository_that_cannot_be_joined_gets_a_message(
+    monkeypatch, capsys, variable, value, cause
+):
+    monkeypatch.setenv(variable, value)
+    git("init", "-q")
+    assert init("--dir", "project") == 2
+    assert cause in capsys.readouterr().err
+    assert not Path("project").exists()
+
+
 def test_a_table_already_in_the_data_folder_stays_there():
     Path("data").mkdir()
     Path("churn.csv").rename("data/churn.csv")
