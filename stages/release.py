@@ -4,6 +4,7 @@ from tabverdict.io.workspace import Workspace
 from tabverdict.project.params import Params
 from tabverdict.release.command import Run, release
 from tabverdict.release.freshness import up_to_date_pipeline
+from tabverdict.release.storage import track_releases
 from tabverdict.split.record import SplitRecord
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.evaluation import Evaluation
@@ -16,3 +17,5 @@ def run(workspace: Workspace, params: Params, reopen: str | None) -> None:
         schema = read_schema(workspace.schema)
         finished = Run(evaluation, schema, split, work.development, work.test, code)
         release(workspace, finished, reopen, params.threads)
+    track_releases(workspace)
+    print(f"Commit {workspace.releases}, and copy its model to your remote with `dvc push`.")

@@ -11,6 +11,7 @@ class Workspace:
         self.root = root
         self.params = root / "params.yaml"
         self.pipeline = root / "dvc.yaml"
+        self.lock = root / "dvc.lock"
         self.data = root / "data"
         self.schema = root / "data/schema.yaml"
         self.audit = root / "reports/audit.json"
@@ -38,6 +39,7 @@ class Work:
         self.development = folder / "split/development.parquet"
         self.plan = folder / "split/plan.parquet"
         self.split_record = folder / "split/record.json"
+        self.sides = folder / "sides"
         self.test_features = folder / "test_features.parquet"
         self.test = folder / "test.parquet"
         self.cleared_columns = folder / "cleared.json"

@@ -1,26 +1,35 @@
 """`tabverdict release`: freeze the champion, write that down, and only then open the test set."""
 
-import hashlib
 import shutil
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from tabverdict import __version__
 from tabverdict.errors import InputError
-from tabverdict.io.files import atomic, write_bytes, write_json, write_text
+from tabverdict.io.files import atomic, write_json, write_text
 from tabverdict.io.workspace import RELEASED_MODEL, Workspace
-from tabverdict.release.ledger import RESULT_FILE, Frozen, Ledger, Opening
+from tabverdict.release.ledger import (
+    CHAMPION,
+    PAGE_FILE,
+    RESULT_FILE,
+    Frozen,
+    Ledger,
+    Opening,
+    sha256,
+)
 from tabverdict.release.scoring import Result, TestSet, read_test_rows, score_test_rows
+from tabverdict.release.storage import require_released_model, restore_releases
 from tabverdict.report.formatting import figure, metric_name, signed_percent
 from tabverdict.report.rendering import render
 from tabverdict.report.summary_text import model_name
+from tabverdict.server.routing import read_routing
 from tabverdict.split.record import SplitRecord
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.evaluation import Evaluation
 
-PAGE = Path(__file__).parent / "templates" / "release.html"
-CHAMPION = "champion"
+PAGE = Path(__file__).parent / "templates" / PAGE_FILE
 
 
 @dataclass(frozen=True)
@@ -39,29 +48,32 @@ def release(workspace: Workspace, run: Run, reopen: str | None, threads: int) ->
     if reopen is not None and not reopen.strip():
         raise InputError("--reopen needs a reason, which goes in the ledger and on the page.")
     frozen, ledger = _freeze(workspace, run), Ledger.read(workspace)
-    opening = ledger.find(frozen) or _new_opening(workspace, run, ledger, frozen, reopen)
+    restore_releases(workspace, ledger)
+    for earlier in ledger.openings:
+        require_released_model(workspace, earlier)
+    # Only the latest release stands, since that is the one that `tabverdict serve` takes.
+    if ledger.openings and ledger.openings[-1].frozen == frozen:
+        opening = ledger.openings[-1]
+    else:
+        opening = _new_opening(workspace, run, ledger, frozen, reopen)
     folder = workspace.releases / str(opening.release)
-    if folder.exists():
+    if (folder / RESULT_FILE).exists():
         print("These models were released before. This is the stored result.")
-        # Git keeps a release's result and not its model, so a fresh clone lacks that file.
-        if not (folder / RELEASED_MODEL).exists():
-            write_bytes(folder / RELEASED_MODEL, workspace.model_file(CHAMPION).read_bytes())
     else:
         # Read first, so that rows that cannot be scored do not use up an opening.
         test_set = read_test_rows(run.test, run.schema, run.split, run.evaluation)
-        # A recorded opening without a folder was cut short, and does not count again.
+        # A recorded opening without a result was cut short, and does not count again.
         if opening not in ledger.openings:
             ledger = ledger.record(workspace, opening)
-        with atomic(folder) as scratch:
+        with nullcontext(folder) if folder.exists() else atomic(folder) as scratch:
             _write_release(workspace, run, scratch, test_set, opening, ledger, threads)
     print(_summary(Result.load(folder / RESULT_FILE)))
     print(f"Openings of the test set: {len(ledger.openings)}. Page: {folder / PAGE.name}")
-    print(f"Commit {workspace.ledger} and {folder}.")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if (routing := read_routing(workspace.releases)) and routing.current.stable != opening.release:
+        print(
+            f"Servers are pinned to release {routing.current.stable}, until "
+            f"`tabverdict route {workspace.releases} --stable {opening.release}`."
+        )
 
 
 def _freeze(workspace: Workspace, run: Run) -> Frozen:
@@ -70,8 +82,8 @@ def _freeze(workspace: Workspace, run: Run) -> Frozen:
     return Frozen(
         champion=champion,
         threshold=evaluation.records[champion].threshold,
-        test_rows=_sha256(run.test),
-        models={x: _sha256(workspace.model_file(x)) for x in [CHAMPION, *evaluation.records]},
+        test_rows=sha256(run.test),
+        models={x: sha256(workspace.model_file(x)) for x in [CHAMPION, *evaluation.records]},
     )
 
 
@@ -80,6 +92,11 @@ def _new_opening(
 ) -> Opening:
     if ledger.openings and reason is None:
         last = ledger.openings[-1]
+        if same := [x.release for x in ledger.openings if x.frozen == frozen]:
+            raise InputError(
+                f"These models were release {same[-1]}, and release {last.release} has replaced "
+                'it. To ship them again, as a new release, give --reopen "your reason".'
+            )
         changed = "other models" if last.frozen.test_rows == frozen.test_rows else "other test rows"
         raise InputError(
             f"The test set was opened at {last.opened_at}, for release {last.release}, and these "
@@ -91,7 +108,7 @@ def _new_opening(
         opened_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         reason=reason,
         frozen=frozen,
-        development_rows=_sha256(run.development),
+        development_rows=sha256(run.development),
         code=run.code,
         version=__version__,
     )
@@ -106,7 +123,7 @@ def _write_release(
     ledger: Ledger,
     threads: int,
 ) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / RELEASED_MODEL)
     files = {name: workspace.model_file(name) for name in run.evaluation.records}
     files[opening.frozen.champion] = shipped
@@ -114,9 +131,9 @@ def _write_release(
     result = score_test_rows(test_set, files, run.evaluation, opening, openings, threads)
     if _freeze(workspace, run) != opening.frozen:
         raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
-    write_json(folder / RESULT_FILE, result.model_dump())
     page = render(PAGE, result=result, ledger=ledger, model_name=model_name)
     write_text(folder / PAGE.name, page)
+    write_json(folder / RESULT_FILE, result.model_dump())
 
 
 def _summary(result: Result) -> str:
@@ -132,4 +149,4 @@ def _summary(result: Result) -> str:
             low, high = signed_percent(gain.low), signed_percent(gain.high)
             line += f"  gain {signed_percent(gain.gain)}, from {low} to {high}"
         lines.append(line)
-    return "\n".join(lines)
+    return "\n".join([*lines, *result.cautions])

@@ -11,6 +11,7 @@ from tabverdict.calibration.threshold import needed_columns
 from tabverdict.io.documents import Document
 from tabverdict.io.parquet import read_table
 from tabverdict.models.records import OutOfFold
+from tabverdict.release.cautions import cautions
 from tabverdict.release.ledger import Opening
 from tabverdict.runtime.model import Model
 from tabverdict.split.columns import entity_codes
@@ -37,6 +38,8 @@ class Result(Document):
     """Both by model, then by metric."""
     comparison: Comparison | None
     """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
+    cautions: list[str] = []
+    """Budgets that the champion breaks, and where the test rows contradict the verdict."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def score_test_rows(
     settings, metric = evaluation.settings, evaluation.comparison.metric
     test = {name: figures(rows, result, settings.precision) for name, result in results.items()}
     defined = len(table) > 1 and all(found[metric] is not None for found in test.values())
+    comparison = compare(rows, results, metric, settings.confidence) if defined else None
     return Result(
         opening=opening,
         openings=openings,
@@ -82,7 +86,8 @@ def score_test_rows(
         metric=metric,
         test=test,
         development={name: evaluation.figures[name] for name in files},
-        comparison=compare(rows, results, metric, settings.confidence) if defined else None,
+        comparison=comparison,
+        cautions=cautions(evaluation, comparison.gains if comparison else {}),
     )
 
 

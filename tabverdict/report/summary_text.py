@@ -53,7 +53,7 @@ def _range(gain: Gain) -> str:
     return f"between {signed_percent(gain.low)} and {signed_percent(gain.high)}"
 
 
-def _objection(objection: Objection, evaluation: Evaluation) -> str:
+def objection_in_words(objection: Objection, evaluation: Evaluation) -> str:
     settings = evaluation.settings
     if objection == "latency":
         return f"slower than the budget of {duration(settings.max_latency_us or 0)} a row"
@@ -91,7 +91,7 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
         return "neutral", "Ship the boosted trees.", "No network was trained."
     if networks <= set(ruling.objections):
         found = dict.fromkeys(x for name in sorted(networks) for x in ruling.objections[name])
-        why = " or ".join(_objection(objection, evaluation) for objection in found)
+        why = " or ".join(objection_in_words(objection, evaluation) for objection in found)
         return "neutral", "Ship the boosted trees.", f"Every neural network is ruled out as {why}."
     any_network = "eligible network" if ruling.objections else "network"
     summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
@@ -118,7 +118,7 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             _the(name) for name, found in ruling.objections.items() if objection in found
         ]:
             reasons.append(
-                f"Ruled out as {_objection(objection, evaluation)}: {', '.join(models)}."
+                f"Ruled out as {objection_in_words(objection, evaluation)}: {', '.join(models)}."
             )
     reasons += [
         f"On {evaluation.rows:,} rows that the models had not learned from, the true gain of "

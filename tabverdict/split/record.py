@@ -36,6 +36,7 @@ class SplitRecord(Document):
     description: str
     """The rule in a sentence or two, for the page."""
     seed: int
+    """`split.seed`"""
     time: str | None
     entity: str | None
     gap: str
@@ -51,7 +52,7 @@ class SplitRecord(Document):
     duplicates_together: int = 0
     """Rows that are duplicates of an earlier row, and were kept on its side."""
     duplicates_apart: int = 0
-    """Duplicates that were not, since that would have unbalanced the folds."""
+    """Duplicates that were not, since that would have unbalanced the folds or moved a row."""
 
 
 def time_text(value: float, is_date: bool) -> str:

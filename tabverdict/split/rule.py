@@ -3,7 +3,7 @@
 Not scikit-learn's splitters: none respects entities, duplicates, strata and a time gap at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -69,9 +69,10 @@ class Rule:
 
     def forward(self, start: float, end: float, seed: int) -> Fold:
         """Validate on the period from `start` up to `end`, and train on the rows before the gap."""
-        train, held_out = self._before(start), self._during(start, end)
+        train, held_out = self.before(start), self.during(start, end)
         if self.entities is not None:
-            chosen = _validation_entities(self.entities, train, held_out, seed)[self.entities]
+            shuffle = np.random.default_rng(seed).permutation
+            chosen = validation_entities(self.entities, train, held_out, shuffle)[self.entities]
             train, held_out = train & ~chosen, held_out & chosen
         return Fold(np.flatnonzero(train), np.flatnonzero(held_out))
 
@@ -79,7 +80,7 @@ class Rule:
         """Expanding-window folds that validate every row from the first start on."""
         halves = None if self.entities is None else self._stratify(np.full(2, 0.5), seed)
         for start, end in pairwise([*starts, np.inf]):
-            train, held_out = self._before(start), self._during(start, end)
+            train, held_out = self.before(start), self.during(start, end)
             if self.entities is None:
                 yield Fold(np.flatnonzero(train), np.flatnonzero(held_out))
                 continue
@@ -90,11 +91,11 @@ class Rule:
     def _stratify(self, shares: Floats, seed: int) -> Ints:
         return stratify(self.strata, self.units, shares, seed)
 
-    def _before(self, start: float) -> Bools:
+    def before(self, start: float) -> Bools:
         assert self.times is not None
         return self.times < start - self.gap
 
-    def _during(self, start: float, end: float) -> Bools:
+    def during(self, start: float, end: float) -> Bools:
         assert self.times is not None
         return (self.times >= start) & (self.times < end)
 
@@ -108,12 +109,21 @@ def period_starts(times: Floats, shares_before: Floats) -> Floats:
     return distinct[1:][np.unique([np.abs(before - share).argmin() for share in shares_before])]
 
 
-def _validation_entities(entities: Ints, earlier: Bools, period: Bools, seed: int) -> Bools:
+def validation_entities(
+    entities: Ints,
+    earlier: Bools,
+    period: Bools,
+    shuffle: Callable[[Ints], Ints],
+    required: Bools | np.bool_ = np.False_,
+    barred: Bools | np.bool_ = np.False_,
+) -> Bools:
+    """By entity code: those that are new in the period, and known ones up to the least share."""
     count = int(entities.max()) + 1
     sizes = np.bincount(entities[period], minlength=count)
     known = np.bincount(entities[earlier], minlength=count) > 0
-    chosen = (sizes > 0) & ~known
+    eligible = (sizes > 0) & ~barred
+    chosen = eligible & (required | ~known)
     shortfall = LEAST_VALIDATION_SHARE * sizes.sum() - sizes[chosen].sum()
-    drawn = np.random.default_rng(seed).permutation(np.flatnonzero((sizes > 0) & known))
+    drawn = shuffle(np.flatnonzero(eligible & ~chosen))
     chosen[drawn[np.cumsum(sizes[drawn]) - sizes[drawn] < shortfall]] = True
     return chosen

@@ -13,6 +13,7 @@ DURATION = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(SECONDS)})")
 
 class SplitSettings(Document):
     rule: Literal["auto", "random", "time", "entity", "time_entity"]
+    seed: int = Field(ge=0, lt=2**30)
     test_share: float = Field(gt=0, le=0.5)
     folds: int | None = Field(ge=1, le=20)
     gap: str | float

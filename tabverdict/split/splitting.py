@@ -11,7 +11,9 @@ from tabverdict.split.duplicates import duplicate_codes
 from tabverdict.split.plan import Plan, default_folds, plan_folds
 from tabverdict.split.record import FoldRecord, RowCounts, RuleName, SplitRecord, time_text
 from tabverdict.split.rule import Fold, Rule
+from tabverdict.split.sealing import Draw
 from tabverdict.split.settings import SplitSettings
+from tabverdict.split.sides import Sides
 from tabverdict.table.schema import Schema
 from tabverdict.task import Task
 
@@ -29,45 +31,36 @@ class Split:
     """Rows of the validated table: development rows as `train`, and test rows as `validation`."""
     plan: Plan
     record: SplitRecord
+    sides: Sides
+
+
+def draw_of(schema: Schema, settings: SplitSettings) -> Draw:
+    name = _rule_name(schema, settings)
+    time = schema.time if "time" in name else None
+    return Draw(schema, settings, time, schema.entity if "entity" in name else None)
 
 
 def split_table(
     column: ColumnReader,
-    schema: Schema,
-    settings: SplitSettings,
+    draw: Draw,
+    past: Sides,
     seed: int,
     rows_read: int,
     own_test_rows: int | None = None,
 ) -> Split:
-    name = _rule_name(schema, settings)
-    time = schema.time if "time" in name else None
-    entity = schema.entity if "entity" in name else None
+    """`seed` draws the folds, and has no say in the test rows."""
+    schema, settings, time, entity = draw.schema, draw.settings, draw.time, draw.entity
     is_date = time is not None and schema.columns[time].type == "time"
     _check_gap(settings, time, is_date)
     target = column(schema.target.column).to_numpy()
     _require_enough(target, schema)
-
-    entities = None if entity is None else entity_codes(column(entity))
-    times = None if time is None else column(time).to_numpy()
-    duplicates = (
-        duplicate_codes(column, list(schema.features), len(target)) if name == "random" else None
-    )
-    together = None if duplicates is None else _without_large_sets(duplicates)
-    strata = _strata(target, schema.task, entities)
-    rule = Rule(strata, entities, together, times, settings.gap_length)
-
-    usable = np.arange(len(target)) if times is None else np.flatnonzero(~np.isnan(times))
+    rule, duplicates = _rule(column, draw, target)
+    times, usable = rule.times, _usable_rows(rule)
     _require_enough(target[usable], schema)
-    rows = Fold(usable, usable[:0])
+    rows, sides = Fold(usable, usable[:0]), past
     if own_test_rows is None:
-        cut = rule.take(usable).holdout(settings.test_share, seed)
-        rows = Fold(usable[cut.train], usable[cut.validation])
-        if not len(rows.train) or not len(rows.validation):
-            raise InputError(
-                f"Splitting by {' and '.join(repr(key) for key in (time, entity) if key)} leaves "
-                f"{len(rows.train):,} development rows and {len(rows.validation):,} test rows. "
-                "It needs more distinct values, or a shorter split.gap, or another split.rule."
-            )
+        rows, sides = draw.holdout(column, rule, past)
+        _require_both_sides(rows, draw, past)
         _require_enough(target[rows.train], schema)
 
     count, reason = default_folds(len(rows.train), time is not None)
@@ -79,10 +72,11 @@ def split_table(
         reason += f" The table's times, entities and classes allow {len(plan.folds)}."
 
     gap = settings.gap if isinstance(settings.gap, str) else f"{settings.gap:g}"
+    together = _count_together(rule.duplicates, rows)
     record = SplitRecord(
-        rule=name,
+        rule=_rule_name(schema, settings),
         description=_describe(time, entity, gap if rule.gap else None, own_test_rows is not None),
-        seed=seed,
+        seed=settings.seed,
         time=time,
         entity=entity,
         gap=gap,
@@ -101,10 +95,50 @@ def split_table(
         folds=[_fold_record(fold, plan.times, is_date) for fold in plan.folds],
         folds_reason=reason,
         scored_rows=len(plan.scored),
-        duplicates_together=_count_duplicates(together),
-        duplicates_apart=_count_duplicates(duplicates) - _count_duplicates(together),
+        duplicates_together=together,
+        duplicates_apart=_count_duplicates(duplicates) - together,
     )
-    return Split(rows, plan, record)
+    return Split(rows, plan, record, sides)
+
+
+def format_1_rows(column: ColumnReader, draw: Draw) -> Fold:
+    """The development and test rows of format 1, which shuffled the rows by their position."""
+    rule, _ = _rule(column, draw, column(draw.schema.target.column).to_numpy())
+    usable = _usable_rows(rule)
+    cut = rule.take(usable).holdout(draw.settings.test_share, draw.settings.seed)
+    return Fold(usable[cut.train], usable[cut.validation])
+
+
+def _rule(column: ColumnReader, draw: Draw, target: Floats) -> tuple[Rule, Ints | None]:
+    """Also all duplicates, of which the rule holds those that can stay together."""
+    entities = None if draw.entity is None else entity_codes(column(draw.entity))
+    times = None if draw.time is None else column(draw.time).to_numpy()
+    duplicates = None
+    if entities is None and times is None:
+        duplicates = duplicate_codes(column, list(draw.schema.features), len(target))
+    together = None if duplicates is None else _without_large_sets(duplicates)
+    strata = _strata(target, draw.schema.task, entities)
+    return Rule(strata, entities, together, times, draw.settings.gap_length), duplicates
+
+
+def _usable_rows(rule: Rule) -> Ints:
+    return np.arange(len(rule)) if rule.times is None else np.flatnonzero(~np.isnan(rule.times))
+
+
+def _require_both_sides(rows: Fold, draw: Draw, past: Sides) -> None:
+    if len(rows.train) and len(rows.validation):
+        return
+    keys = " and ".join(repr(key) for key in (draw.time, draw.entity) if key) or "row"
+    remedy = "It needs more distinct values, or a shorter split.gap, or another split.rule."
+    if len(past.sides) or past.start is not None:
+        remedy = (
+            "What was once trained on is never tested. Add new rows, or draw afresh with another "
+            "split.seed."
+        )
+    raise InputError(
+        f"Splitting by {keys} leaves {len(rows.train):,} development rows and "
+        f"{len(rows.validation):,} test rows. {remedy}"
+    )
 
 
 def _rule_name(schema: Schema, settings: SplitSettings) -> RuleName:
@@ -172,6 +206,13 @@ def _without_large_sets(duplicates: Ints) -> Ints:
 
 def _count_duplicates(codes: Ints | None) -> int:
     return 0 if codes is None else int(np.count_nonzero(codes != np.arange(len(codes))))
+
+
+def _count_together(codes: Ints | None, rows: Fold) -> int:
+    """Rows that became duplicates only after they got their sides may lie apart."""
+    if codes is None:
+        return 0
+    return sum(len(side) - len(np.unique(codes[side])) for side in (rows.train, rows.validation))
 
 
 def _fold_record(fold: Fold, times: Floats | None, is_date: bool) -> FoldRecord:

@@ -28,4 +28,5 @@ def test_no_stage_depends_on_the_test_rows():
         stage.get("do", stage) for stage in read_yaml(TEMPLATE / "dvc.yaml")["stages"].values()
     ]
     assert any("work/test.parquet" in stage["outs"] for stage in stages)
-    assert not {"work", "work/test.parquet"} & {x for s in stages for x in s.get("deps", [])}
+    sealed = {"work", "work/test.parquet", "work/sides"}
+    assert not sealed & {x for s in stages for x in s.get("deps", [])}

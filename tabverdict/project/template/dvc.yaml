@@ -8,8 +8,7 @@ stages:
     desc: Check params.yaml, and hash the code that each stage imports
     cmd: python -P -m tabverdict stage fingerprint
     always_changed: true
-    outs:
-      - work/code: {cache: false}
+    outs: [work/code]
 
   validate:
     desc: Read the table and hold it to data/schema.yaml
@@ -22,7 +21,11 @@ stages:
     cmd: python -P -m tabverdict stage split
     deps: [work/code/split, data/schema.yaml, work/validated]
     params: [seed, split]
-    outs: [work/split, work/test_features.parquet, work/test.parquet]
+    outs:
+      - work/split
+      - work/test_features.parquet
+      - work/test.parquet
+      - work/sides: {persist: true} # which side each row has been on, so that it stays there
 
   audit:
     desc: Look for leaks, and stop at a blocking one

@@ -2,7 +2,7 @@
 # Columns, and the time or entity to split by, are described in data/schema.yaml.
 
 format: 2 # `tabverdict upgrade` moves this on
-seed: 0 # decides the split and all training
+seed: 0 # decides the validation folds and all training, and never the test rows
 seeds: 1 # repeat training this often; the spread enters the verdict's interval
 threads: 0 # cores to use; 0 means all
 device: auto # where networks train: auto, cpu or cuda
@@ -15,6 +15,7 @@ roster: # the models to train, each with the block that configures it; gbt is th
 
 split:
   rule: auto # random, time, entity or time_entity; auto follows the schema's time and entity
+  seed: 0 # draws the test rows; another value puts rows that were trained on among them
   test_share: 0.2 # rows kept for `tabverdict release`, unless the schema names a test table
   folds: null # inner folds; null adapts to the table's size
   gap: 0 # time left out between training and validation or test rows, such as 30d or 12h
