@@ -26,14 +26,15 @@ def run(workspace: Workspace, params: Params) -> None:
 
     with atomic(work.anchors) as folder:
 
-        def save(name: str, scores: Floats, method: str) -> None:
+        def save(name: str, scores: Floats, method: str, weight: Floats = fitter.weight) -> None:
             calibration = params.calibration.model_copy(update={"method": method})
-            out_of_fold = replace(fitter, calibration=calibration).cross_fit([fixed(scores)])
-            out_of_fold.save(folder / name)
+            own = replace(fitter, calibration=calibration, weight=weight)
+            own.cross_fit([fixed(scores)]).save(folder / name)
 
         sizes = [len(fold.validation) for fold in plan.folds]
         save("constant", np.vstack([*map(constant_scores, folds, sizes)]), "none")
         save("linear", np.vstack([*map(linear_scores, folds)]), params.calibration.method)
         if name := schema.column_with("incumbent"):
             column = read_table(work.development, [name])[name].to_numpy()[plan.validation_rows]
-            save("incumbent", incumbent_scores(schema.task, column, fitter.target), "auto")
+            scores = incumbent_scores(schema.task, column, fitter.target)
+            save("incumbent", scores, "auto", fitter.weight * ~np.isnan(column))

@@ -1,6 +1,6 @@
 """Weigh the roster's models into one file."""
 
-from tabverdict.calibration.blend import blend
+from tabverdict.calibration.blend import blend, cross_fit_blend
 from tabverdict.calibration.cross_fitting import CrossFitter
 from tabverdict.calibration.threshold import needed_columns
 from tabverdict.export.writing import export_model
@@ -20,8 +20,12 @@ def run(workspace: Workspace, params: Params) -> None:
     labels = read_table(work.development, needed_columns(schema, params.decision))
     fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
 
-    result = blend(fitter, [TrainedModel.load(work.trained / name) for name in params.roster])
+    models = [TrainedModel.load(work.trained / name) for name in params.models]
+    result = blend(fitter, models)
     file = export_model(result, fitter, schema, fold_data(work.features, FINAL), work.development)
 
     result.save(work.blend, file)
+    trees = [model for model in models if model.record.family != "network"]
+    if 1 < len(trees) < len(models):
+        cross_fit_blend(fitter, trees).save(work.tree_blend)
     write_bytes(workspace.model_file("blend"), file)

@@ -1,4 +1,6 @@
-"""Compare the models on held-out development rows, and name the champion."""
+"""Compare the models out of fold, and name the champion."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from tabverdict.project.params import Params
 from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
-from tabverdict.verdict.judging import ModelResults, evaluate, tracked_metrics
+from tabverdict.verdict.judging import TREE_BLEND, ModelResults, evaluate, tracked_metrics
 from tabverdict.verdict.scoring import ScoredRows, judging_metric, take
 from tabverdict.verdict.slices import make_slices, sliced_columns
 
@@ -21,30 +23,33 @@ def run(workspace: Workspace, params: Params) -> None:
     schema, plan = read_schema(workspace.schema), Plan.load(work.plan)
     metric = judging_metric(params.verdict, params.decision, schema)
     scored = plan.validation_rows[plan.scored]
-    columns = sorted({*needed_columns(schema, params.decision), *sliced_columns(schema)})
+    incumbent = schema.column_with("incumbent")
+    columns = {*needed_columns(schema, params.decision), *sliced_columns(schema), incumbent}
     in_file_order, positions = np.unique(scored, return_inverse=True)
-    table = read_rows(work.development, in_file_order, columns).take(positions)
+    table = read_rows(work.development, in_file_order, sorted(filter(None, columns))).take(
+        positions
+    )
     groups = None if plan.groups is None else plan.groups[scored]
-    times = None if plan.times is None else plan.times[scored]
-    rows = ScoredRows.of(schema, params.decision, table, groups, times)
+    rows = ScoredRows.of(schema, params.decision, table, groups)
+    if plan.times is not None:
+        periods = np.zeros(len(plan.validation_rows), np.intp)
+        for number, fold in enumerate(plan.cross_fitting):
+            periods[fold.validation] = number
+        rows = replace(rows, times=plan.times[scored], periods=periods[plan.scored])
 
     models = work.contestants(params.models)
-    anchors = ["constant", "linear", *(["incumbent"] if schema.column_with("incumbent") else [])]
-    folders = models | {name: work.anchors / name for name in anchors}
-    field = ModelResults(
+    folders = models | {x.name: x for x in work.anchors.iterdir()} | {TREE_BLEND: work.tree_blend}
+    results = ModelResults(
         records={name: ModelRecord.load(folder) for name, folder in models.items()},
         costs=Profile.load(work.profile).costs,
-        references=anchors,
+        references=["constant", "linear"],
         load=lambda name: take(OutOfFold.load(folders[name]), plan.scored),
+        incumbent_rows=np.flatnonzero(~np.isnan(table[incumbent])) if incumbent else None,
+        has_tree_blend=work.tree_blend.exists(),
     )
+    slices = make_slices(schema, table)
     evaluation = evaluate(
-        rows,
-        field,
-        make_slices(schema, table),
-        metric,
-        params.verdict,
-        params.decision,
-        params.seed,
+        rows, results, slices, metric, params.verdict, params.decision, params.seed
     )
 
     champion = workspace.model_file(evaluation.ruling.champion)

@@ -1,21 +1,26 @@
 """Platt scaling for two classes, and a temperature for more."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
-from tabverdict.arrays import Floats, sample
+from tabverdict.arrays import Floats, Ints, sample
+from tabverdict.split.rule import Fold
 from tabverdict.task import Task
 
-FITTED_CELLS = 500_000
+FITTED_CELLS, VALIDATED_CELLS = 500_000, 100_000
+TEMPERATURE, WITH_OFFSETS = "temperature", "temperature and class offsets"
 RIDGE = 2.0
 """Pulls towards no change, which keeps the fit finite when the classes do not overlap."""
 PENALTY_PER_PARAMETER = 2.0
 """In log likelihood. Twice Akaike's, since a needless calibrator often makes log loss worse."""
 SMALLEST_SCALE = 1e-3
 """A calibrator never reverses a model's ranking, nor so its monotone constraints."""
+
+FoldsOf = Callable[[Ints], Sequence[Fold]]
+"""Folds of positions within these rows, which obey the split's rule."""
 
 
 @dataclass(frozen=True)
@@ -29,28 +34,44 @@ class Calibrator:
 
 
 def fit_calibrator(
-    task: Task, scores: Floats, target: Floats, weight: Floats, method: str
+    task: Task, scores: Floats, target: Floats, weight: Floats, method: str, folds_of: FoldsOf
 ) -> Calibrator:
+    """`auto` keeps a calibrator only if it pays for its parameters, and also out of fold."""
     if not task.classes or method == "none":
         return Calibrator()
+    weight = weight / (weight.mean() or 1)
+
+    def fit(name: str, rows: Ints) -> Calibrator:
+        found = _maximum_likelihood(
+            task, scores[rows], target[rows], weight[rows], name != TEMPERATURE
+        )
+        return Calibrator(name, *found)
+
+    def gain(calibrator: Calibrator, rows: Ints) -> float:
+        """In log likelihood, over leaving the scores as they are."""
+        before, after = (
+            task.row_losses(x.predictions(task, scores[rows]), target[rows])
+            for x in (Calibrator(), calibrator)
+        )
+        return float(weight[rows] @ (before - after))
+
+    def holds_out_of_fold(name: str) -> bool:
+        """By a standard error. A base rate that swings makes the past a poor guide."""
+        some = sample(len(target), VALIDATED_CELLS // task.width, seed=0)
+        gains = [gain(fit(name, some[x.train]), some[x.validation]) for x in folds_of(some)]
+        return len(gains) < 2 or np.mean(gains) > np.std(gains, ddof=1) / np.sqrt(len(gains))
+
+    # Offsets undo class weights, which a temperature cannot.
+    parameters = {"Platt": 2} if task.width == 1 else {TEMPERATURE: 1, WITH_OFFSETS: task.width}
     rows = sample(len(target), FITTED_CELLS // task.width, seed=0)
-    scores, target, weight = scores[rows], target[rows], weight[rows] / (weight[rows].mean() or 1)
-
-    def information_criterion(candidate: tuple[Calibrator, int]) -> float:
-        calibrator, parameters = candidate
-        losses = task.row_losses(calibrator.predictions(task, scores), target)
-        return float(weight @ losses) + PENALTY_PER_PARAMETER * parameters
-
-    fit = partial(_maximum_likelihood, task, scores, target, weight)
-    candidates = [(Calibrator(), 0)] if method == "auto" else []
-    if task.kind == "binary":
-        candidates.append((Calibrator("Platt", *fit(with_offsets=True)), 2))
-    else:
-        plain, shifted = fit(with_offsets=False), fit(with_offsets=True)
-        candidates.append((Calibrator("temperature", *plain), 1))
-        # Offsets undo class weights, which a temperature cannot.
-        candidates.append((Calibrator("temperature and class offsets", *shifted), task.width))
-    return min(candidates, key=information_criterion)[0]
+    fitted = {name: fit(name, rows) for name in parameters}
+    net = {
+        name: gain(fitted[name], rows) - PENALTY_PER_PARAMETER * n for name, n in parameters.items()
+    }
+    for name in sorted(net, key=net.__getitem__, reverse=True):
+        if method == "scale" or (net[name] > 0 and holds_out_of_fold(name)):
+            return fitted[name]
+    return Calibrator()
 
 
 def _maximum_likelihood(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,13 @@ from tabverdict.calibration.settings import CalibrationSettings, DecisionSetting
 from tabverdict.calibration.threshold import (
     choose_threshold,
     outcome_values,
+    refit_threshold,
+    safe_capacity,
 )
 from tabverdict.io.files import atomic
 from tabverdict.models.records import ModelRecord, OutOfFold, TrainedModel
 from tabverdict.split.plan import Plan
+from tabverdict.split.rule import Fold
 from tabverdict.table.schema import Schema
 from tabverdict.task import Task
 
@@ -45,6 +48,8 @@ class CrossFitter:
     values: Floats | None
     calibration: CalibrationSettings
     decision: DecisionSettings
+    bounds: tuple[float | None, float | None] = (None, None)
+    """Those that the schema declares for the target."""
 
     @classmethod
     def of(
@@ -61,7 +66,8 @@ class CrossFitter:
         weights = table[weight].to_numpy() if weight else np.ones(len(table))
         values = outcome_values(decision, schema, table)
         labels = table[target].to_numpy()
-        return cls(plan, schema.task, labels, weights, values, calibration, decision)
+        bounds = schema.columns[target].min, schema.columns[target].max
+        return cls(plan, schema.task, labels, weights, values, calibration, decision, bounds)
 
     @property
     def all_rows(self) -> Ints:
@@ -69,38 +75,64 @@ class CrossFitter:
 
     def fit(self, scores: Floats, rows: Ints) -> Postprocessing:
         scores, target, weight = scores[rows], self.target[rows], self.weight[rows]
-        calibrator = fit_calibrator(self.task, scores, target, weight, self.calibration.method)
+        development, settings = self.plan.validation_rows[rows], self.calibration
+
+        def folds_of(some: Ints) -> tuple[Fold, ...]:
+            return self.plan.inner(development[some], seed=0)
+
+        calibrator = fit_calibrator(self.task, scores, target, weight, settings.method, folds_of)
         predicted = calibrator.predictions(self.task, scores)[:, 0]
-        if self.task.kind == "binary":
-            values = None if self.values is None else self.values[rows]
-            threshold = choose_threshold(predicted, target, self.decision, values, weight)
-            return Postprocessing(calibrator, threshold=threshold)
         if not self.task.classes:
-            conformal = fit_conformal(predicted, target, weight, self.calibration.coverage)
-            return Postprocessing(
-                calibrator, conformal=conformal, coverage=self.calibration.coverage
-            )
-        return Postprocessing(calibrator)
+            conformal = fit_conformal(predicted, target, weight, settings.coverage, self.bounds)
+            return Postprocessing(calibrator, conformal=conformal, coverage=settings.coverage)
+        if self.task.kind != "binary":
+            return Postprocessing(calibrator)
+        decision = self.decision
+        if decision.capacity:
+            units = None if self.plan.groups is None else self.plan.groups[development]
+            capacity = safe_capacity(decision.capacity, predicted, weight, units)
+            decision = decision.model_copy(update={"capacity": capacity})
+        values = None if self.values is None else self.values[rows]
+        threshold = choose_threshold(predicted, target, decision, values, weight)
+        return Postprocessing(calibrator, threshold=threshold)
+
+    def fit_for_refit(self, scores: Floats, in_sample: Floats) -> Postprocessing:
+        """What ships. `in_sample` is as in `TrainedModel`."""
+        fitted, given = self.fit(scores, self.all_rows), self.decision.threshold
+        capped = self.decision.capacity is not None
+        if fitted.threshold is None or (given is not None and not capped):
+            return fitted
+        folds, refit = fitted.calibrator.predictions(self.task, in_sample)
+        if fitted.threshold == given:
+            # It stays unless the capacity binds, which it may do for the refit alone.
+            fill_capacity = self.decision.model_copy(update={"threshold": 0.0})
+            fitted = replace(self, decision=fill_capacity).fit(scores, self.all_rows)
+        moved = refit_threshold(fitted.threshold or 0, folds, refit, capped)
+        return replace(fitted, threshold=max(moved, given or 0))
 
     def cross_fit(self, repeats: list[Scores]) -> OutOfFold:
-        shape = (len(repeats), len(self.target))
-        predictions = np.empty((*shape, self.task.width))
-        flagged = np.empty(shape, bool) if self.task.kind == "binary" else None
-        interval = np.empty((*shape, 2)) if self.task.kind == "regression" else None
+        shape, binary = (len(repeats), len(self.target)), self.task.kind == "binary"
+        result = OutOfFold(
+            np.empty((*shape, self.task.width)),
+            flagged=np.empty(shape, bool) if binary else None,
+            interval=None if self.task.classes else np.empty((*shape, 2)),
+            uncalibrated=np.empty((*shape, 1)) if binary else None,
+        )
         for repeat, scores_given in enumerate(repeats):
             for number, fold in enumerate(self.plan.cross_fitting):
                 scores = scores_given(fold.train)
-                postprocessing = self.fit(scores, fold.train)
+                fitted = self.fit(scores, fold.train)
                 # The first fold also fills in the rows that are never scored.
                 rows = fold.validation if number else self.all_rows
-                predicted = postprocessing.calibrator.predictions(self.task, scores[rows])
-                if flagged is not None and postprocessing.threshold is not None:
-                    flagged[repeat, rows] = predicted[:, 0] >= postprocessing.threshold
-                if interval is not None and postprocessing.conformal:
-                    interval[repeat, rows] = postprocessing.conformal.interval(predicted[:, 0])
-                    predicted = np.maximum(predicted, postprocessing.conformal.lowest)
-                predictions[repeat, rows] = predicted
-        return OutOfFold(predictions, flagged, interval)
+                predicted = fitted.calibrator.predictions(self.task, scores[rows])
+                if result.flagged is not None and result.uncalibrated is not None:
+                    result.flagged[repeat, rows] = predicted[:, 0] >= (fitted.threshold or 0)
+                    result.uncalibrated[repeat, rows] = scores[rows]
+                if result.interval is not None and fitted.conformal:
+                    result.interval[repeat, rows] = fitted.conformal.interval(predicted[:, 0])
+                    predicted = np.clip(predicted, *fitted.conformal.bounds)
+                result.predictions[repeat, rows] = predicted
+        return result
 
 
 @dataclass(frozen=True)
@@ -116,7 +148,7 @@ class Calibrated:
     @property
     def lightgbm_text(self) -> str | None:
         """With which a single LightGBM model is explained exactly."""
-        return self.members[0][0].lightgbm_text if len(self.members) == 1 else None
+        return None if self.record.members else self.members[0][0].lightgbm_text
 
     def save(self, folder: Path, model_file: bytes) -> None:
         chosen = self.postprocessing
@@ -134,7 +166,7 @@ class Calibrated:
 def calibrate(fitter: CrossFitter, model: TrainedModel) -> Calibrated:
     repeats = model.out_of_fold.predictions
     out_of_fold = fitter.cross_fit([fixed(scores) for scores in repeats])
-    postprocessing = fitter.fit(repeats[0], fitter.all_rows)
+    postprocessing = fitter.fit_for_refit(repeats[0], model.in_sample)
     return Calibrated(model.record, [(model, 1.0)], postprocessing, out_of_fold)
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tabverdict.arrays import Bools, Floats
+from tabverdict.arrays import Bools, Floats, Ints
 from tabverdict.calibration.settings import DecisionSettings
 from tabverdict.errors import InputError, suggest
 from tabverdict.metrics import Ranking, ratio
 from tabverdict.table.schema import Schema
+from tabverdict.task import Binary
 
+OVERRUN, STANDARD_ERRORS = 0.1, 2.5
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 # The constant needs spaces around its sign, since `limit-2` is a likely name for a column.
 FORMULA = re.compile(
@@ -149,3 +151,36 @@ def choose_threshold(
     else:
         merit = np.append(0, added_value(ranking, target, values, weights))
     return float(candidates[np.argmax(merit[:affordable])])
+
+
+def safe_capacity(
+    capacity: float, probability: Floats, weight: Floats, units: Ints | None
+) -> float:
+    """The share to flag on these rows, so that fresh rows seldom pass the capacity by a tenth.
+
+    `units` gives each row's entity. With many rows the result is the capacity itself.
+    """
+    excess = weight * ((probability > np.quantile(probability, 1 - capacity)) - capacity)
+    error = np.linalg.norm(excess if units is None else np.bincount(units, excess))
+    margin = STANDARD_ERRORS * error / (weight.sum() or 1)
+    return float(np.clip(capacity * (1 + OVERRUN) - margin, capacity / 2, capacity))
+
+
+def refit_threshold(threshold: float, folds: Floats, refit: Floats, capped: bool) -> float:
+    """The threshold at which the refit flags the share that the fold models did at `threshold`.
+
+    With more rows to learn from, the refit's probabilities spread further. Equipercentile
+    equating measures by how much, on rows that it and a fold's model both trained on.
+    """
+    folds, refit = -np.sort(-folds), -np.sort(-refit)
+    flagged = np.count_nonzero(folds >= threshold)
+    if not 0 < flagged < len(folds):
+        return threshold
+    reach = min(flagged, len(folds) - flagged) // 2 + 1
+    near, logit = slice(flagged - reach, flagged + reach), Binary().scores
+    shift = np.mean(logit(refit[near]) - logit(folds[near]))
+    moved = Binary().predictions(logit(np.array(threshold)) + shift)
+    # Rows with equal scores cross a threshold together, which no average shift shows.
+    if capped and (most := int(flagged * (1 + OVERRUN / 2))) < len(refit):
+        return max(float(moved), float(refit[most]) * (1 + 1e-5))
+    return float(moved)

@@ -23,16 +23,14 @@ def assemble(preprocessing: onnx.ModelProto, task: Task, model: Calibrated) -> o
         if member.record.log_link:
             score = graph.op("Exp", graph.op("Min", score, np.float64(LARGEST_LOGARITHM)))
         scores.append(score)
-    if len(scores) > 1:
+    if model.record.members:
         pairs = zip(scores, model.members, strict=True)
         terms = (graph.op("Mul", score, np.float64(weight)) for score, (_, weight) in pairs)
         raws = scores = [graph.op("Sum", *terms)]
     if postprocessing.conformal:
-        value = graph.op("Max", scores[0], np.float64(postprocessing.conformal.lowest))
+        value = _bounded(graph, scores[0], postprocessing.conformal)
         graph.output("prediction", graph.op("Reshape", value, ints(-1)), np.float64, None)
-        graph.output(
-            "interval", _interval(graph, scores[0], postprocessing.conformal), np.float64, 2
-        )
+        graph.output("interval", _interval(graph, value, postprocessing.conformal), np.float64, 2)
     else:
         _add_decision(graph, task, scores[0], postprocessing)
     graph.output(RAW, raws[0], np.float64, task.width)
@@ -68,7 +66,12 @@ def _add_decision(graph: Graph, task: Task, scores: str, postprocessing: Postpro
 
 
 def _interval(graph: Graph, value: str, conformal: Conformal) -> str:
-    size = graph.op("Max", value, np.float64(conformal.floor))
+    size = graph.op("Max", graph.op("Abs", value), np.float64(conformal.floor))
     size = graph.op("Pow", size, np.float64(conformal.power))
     bounds = graph.op("Add", value, graph.op("Mul", size, np.array([-1, 1]) * conformal.radius))
-    return graph.op("Max", bounds, np.float64(conformal.lowest))
+    return _bounded(graph, bounds, conformal)
+
+
+def _bounded(graph: Graph, value: str, conformal: Conformal) -> str:
+    lowest, highest = map(np.float64, conformal.bounds)
+    return graph.op("Min", graph.op("Max", value, lowest), highest)

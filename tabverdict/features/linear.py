@@ -29,10 +29,10 @@ def fit_linear(
     if len(np.unique(target[weight > 0])) < 2:
         return slopes, intercepts
     if not task.classes:
-        # The matrix may be float32, in which a large offset would drown the target's variation.
+        # The matrix may be float32, which suits only a standardised target.
         ridge = Ridge(penalty, solver="lsqr", max_iter=ITERATIONS)
-        ridge.fit(matrix, target - intercepts, weight)
-        return slopes + ridge.coef_[:, None], intercepts + ridge.intercept_
+        ridge.fit(matrix, (target - intercepts) / (spread := target.std()), weight)
+        return spread * (slopes + ridge.coef_[:, None]), intercepts + spread * ridge.intercept_
     model = LogisticRegression(C=1 / penalty, max_iter=ITERATIONS).fit(matrix, target, weight)
     # A class that these rows lack keeps a score far below the others'. Of two, the first is zero.
     intercepts[model.classes_.astype(int) % task.width] = 0

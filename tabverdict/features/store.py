@@ -28,6 +28,10 @@ class Matrices:
     def __len__(self) -> int:
         return len(self.target)
 
+    def __add__(self, below: "Matrices") -> "Matrices":
+        pairs = zip(vars(self).values(), vars(below).values(), strict=True)
+        return Matrices(*map(np.concatenate, pairs))
+
 
 class FoldData:
     """One fold's graphs and matrices. `scaled` asks for the networks' view of the features."""
@@ -57,7 +61,7 @@ class FoldData:
         table = read_table(self.training_file, ["target", "weight"])
         return table["target"].to_numpy(), table["weight"].to_numpy()
 
-    def training(self, scaled: bool, rows: slice = slice(None)) -> Matrices:
+    def training(self, scaled: bool, rows: slice | Ints = slice(None)) -> Matrices:
         return self._read(self.training_file, scaled, np.arange(self.training_rows)[rows])
 
     def validation(self, scaled: bool) -> Matrices:

@@ -14,6 +14,8 @@ from tabverdict.task import Task, make_task
 
 MOST_ENCODED_CLASSES = 8
 LOG_LINK_SKEW = 1.0
+NEGLIGIBLE_NEGATIVES = 0.01
+"""Refunds up to this share of the rows and of the total are learned as zero."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,8 @@ class TrainingRows:
     def target(self) -> Floats:
         """The target of `task`. Multiclass labels are numbered from the most frequent."""
         target = self.numbers(self.schema.target.column)
-        if self.task.kind != "multiclass":
-            return target
+        if self.task.width == 1:
+            return np.maximum(target, 0) if self.log_link else target
         labels = target.astype(np.intp)
         rank = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
         return np.minimum(rank[labels], self.task.width - 1).astype(np.float64)
@@ -83,7 +85,10 @@ class TrainingRows:
     @cached_property
     def log_link(self) -> bool:
         """Counts and amounts with a long tail are products of effects more than sums."""
-        if self.task.kind != "regression" or self.target.min() < 0:
+        target = self.numbers(self.schema.target.column)
+        negative = target[target < 0]
+        many = len(negative) > NEGLIGIBLE_NEGATIVES * len(target)
+        if self.task.classes or many or -negative.sum() > NEGLIGIBLE_NEGATIVES * target.sum():
             return False
-        deviation = self.target - self.target.mean()
+        deviation = target - target.mean()
         return bool(np.mean(deviation**3) > LOG_LINK_SKEW * deviation.std() ** 3)

@@ -48,6 +48,7 @@ class Work:
         self.timings = folder / "timings"
         self.calibrated = folder / "calibrated"
         self.blend = folder / "blend"
+        self.tree_blend = folder / "blend/trees"
         self.anchors = folder / "anchors"
         self.profile = folder / "profile.json"
         self.evaluation = folder / "evaluation.json"

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from tabverdict.arrays import Floats
+from tabverdict.arrays import Floats, Ints
 from tabverdict.io.documents import Document
 from tabverdict.task import Task
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 RAW = "raw"
 TOLERANCE = 0.0005
 """An earlier checkpoint, and so a smaller model, wins within this share of the best loss."""
+PATIENCE_SHARE = 0.25
+"""Patience grows with the best step, since a long fit's curve is flat and noisy."""
 
 
 class ModelSettings(Document):
@@ -48,7 +52,7 @@ SearchSpace = dict[str, Range | list[Any]]
 
 @dataclass(frozen=True)
 class Job(Generic[Settings]):
-    """One fit. A fold's scores its validation rows as it goes; the final one keeps its weights."""
+    """One fit. It scores rows as it goes, and the final fit also keeps its weights."""
 
     label: str
     settings: Settings
@@ -58,7 +62,10 @@ class Job(Generic[Settings]):
     seed: int
     checkpoints: list[int]
     """The rounds or epochs after which to score or keep the model. The last ends the fit."""
-    may_stop_early: bool
+    selectors: Floats | None = None
+    """[selections, validation rows]: weights. The fit may stop once each has seen enough."""
+    in_sample: Ints | None = None
+    """Training rows to score too, after the validation rows."""
     threads: int = 1
     device: str = "cpu"
     cpu_fallback: bool = False
@@ -82,11 +89,17 @@ class Job(Generic[Settings]):
         rows = slice(*(total * edge // self.shards for edge in (self.shard, self.shard + 1)))
         return replace(self.fold.training(scaled, rows), weight=self.labels()[1][rows])
 
+    def scored(self, scaled: bool) -> Matrices | None:
+        pieces = [] if self.final else [self.fold.validation(scaled)]
+        if self.in_sample is not None and len(self.in_sample):
+            pieces.append(self.fold.training(scaled, self.in_sample))
+        return reduce(add, pieces) if pieces else None
+
 
 @dataclass(frozen=True)
 class Fit:
     scores: dict[int, Floats] = field(default_factory=dict)
-    """A fold's validation scores [rows, width], by checkpoint."""
+    """[rows, width] for `Job.scored`, by checkpoint."""
     states: dict[int, Any] = field(default_factory=dict)
     """The final fit's model, by checkpoint."""
 
@@ -100,8 +113,6 @@ class Learner(ABC, Generic[Settings]):
     family: Family
     library: Literal["lightgbm", "torch"]
     unit: Literal["round", "epoch"]
-    stops_early = False
-    """If not, the final fit need not wait to hear from the folds how long to run."""
     honours_monotone = False
 
     def candidates(self, settings: Settings, rows: int) -> dict[str, Settings]:
@@ -128,6 +139,10 @@ class Learner(ABC, Generic[Settings]):
     @abstractmethod
     def export(self, job: Job[Settings], state: Any, step: int) -> Exported: ...
 
+    def patience(self, settings: Settings) -> int | None:
+        """Without early stopping, the final fit need not hear from the folds how long to run."""
+        return None
+
     def final_step(self, step: int, growth: float) -> int:
         """Where to stop with `growth` times the rows of the folds that chose `step`."""
         return step
@@ -136,6 +151,17 @@ class Learner(ABC, Generic[Settings]):
 def best_checkpoint(losses: Floats) -> int:
     """The position of the checkpoint to keep, given the loss at each."""
     return int(np.argmax(losses <= losses.min() * (1 + TOLERANCE)))
+
+
+def stopping_point(steps: list[int], losses: Floats, patience: int | None) -> int | None:
+    """The position of the checkpoint at which early stopping ends, if `losses` reach it."""
+    if patience is None:
+        return None
+    for last in range(len(losses)):
+        best = steps[best_checkpoint(losses[: last + 1])]
+        if steps[last] - best >= patience + PATIENCE_SHARE * best:
+            return last
+    return None
 
 
 def loss_weights(task: Task, target: Floats, weight: Floats, settings: ModelSettings) -> Floats:

@@ -34,7 +34,7 @@ def linear_scores(fold: FoldData) -> Floats:
 
 
 def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:
-    """An existing score on the scale that a calibrator expects. A blank counts as typical."""
+    """An existing score on the scale that a calibrator expects. A blank gets a placeholder."""
     if np.isnan(column).all():
         return np.zeros((len(column), 1))
     column = np.where(np.isnan(column), np.nanmedian(column), column)[:, None]

@@ -1,8 +1,12 @@
 """The verdict in plain words, for the page and the pull request alike. It quotes no user's text."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import get_args
 
+from tabverdict.metrics import significant
 from tabverdict.models.registry import BASELINE, load_learner
 from tabverdict.report.formatting import (
     duration,
@@ -12,7 +16,7 @@ from tabverdict.report.formatting import (
     signed_percent,
     stated_percent,
 )
-from tabverdict.verdict.evaluation import Evaluation, Gain, Objection, Ruling
+from tabverdict.verdict.evaluation import Decile, Evaluation, Gain, Objection, Ruling
 from tabverdict.verdict.ruling import holds_network
 
 NAMES = {
@@ -21,6 +25,15 @@ NAMES = {
     "linear": "Linear model",
     "incumbent": "Existing score",
 }
+LOSES_TO = {
+    "constant": "does no better than always predicting the average",
+    "linear": "loses to a plain linear model",
+    "incumbent": "loses to the score already in use",
+}
+MOST_TIMES = 50
+COVERAGE_GAP = 0.03
+RATE_GAP = 0.25
+"""As a share of the observed rate, or of its complement."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +76,29 @@ def objection_in_words(objection: Objection, evaluation: Evaluation) -> str:
 
 
 def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
+    """A reference model that beats the champion comes before the contest itself."""
+    tone, headline, summary = _contest(evaluation)
+    for reference, over in evaluation.over_references.items():
+        worth_saying = 0 if reference == "constant" else evaluation.settings.min_gain
+        if over.high < 0 or over.gain <= -worth_saying:
+            loses = f"The champion, {_the(evaluation.ruling.champion)}, {LOSES_TO[reference]}."
+            tone = "bad" if tone == "bad" or reference == "constant" else "caution"
+            return tone, loses, f"Among the contestants: {summary[0].lower()}{summary[1:]}"
+    return tone, headline, summary
+
+
+def _contest(evaluation: Evaluation) -> tuple[str, str, str]:
     ruling = evaluation.ruling
     champion, challenger = _the(ruling.champion), _the(ruling.challenger)
-    gain = evaluation.comparison.gains[ruling.challenger]
+    gain, margin = evaluation.comparison.gains[ruling.challenger], ruling.margins[ruling.challenger]
     direction = "better" if gain.gain >= 0 else "worse"
     result = f"scored {percent(abs(gain.gain))} {direction} than the boosted trees"
     if percent(abs(gain.gain)) == percent(0):
         result = "scored about the same as the boosted trees"
     quoted = f"{challenger.capitalize()} {result}"
+    if evaluation.comparison.by_period:
+        quoted += " in an average period"
+
     if ruling.champion in ruling.objections:
         summary = "The boosted trees stand in as champion. Raise the budgets or shrink the models."
         return "bad", "No model meets the budgets and constraints.", summary
@@ -78,14 +106,21 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
         summary = f"{quoted}: more than chance explains, and enough to pay for its upkeep."
         return "good", f"A neural network earns its slot: ship {champion}.", summary
     if ruling.champion != BASELINE:
-        if ruling.standings[ruling.champion] == "wins":
-            summary = f"{quoted}, and no neural network made a better case."
-        else:
-            summary = f"The boosted trees are ruled out. {quoted}, and is the best that remains."
+        if ruling.standings[ruling.champion] != "wins":
+            summary = f"{quoted}, and is the best that remains."
+            return "neutral", f"The boosted trees are ruled out: ship {champion}.", summary
+        summary = f"{quoted}, and no neural network was shown to add to that."
         return "neutral", f"Ship {champion}.", summary
     if ruling.outcome == "inconclusive":
+        headline = "Too close to call: keep the boosted trees for now."
+        if gain.gain >= margin:
+            headline = (
+                f"{challenger.capitalize()} leads, but not beyond doubt: keep the trees for now."
+            )
+        elif gain.gain <= -margin:
+            headline = "The boosted trees lead, though not beyond doubt: keep them."
         summary = f"{quoted}, but these rows cannot settle whether it is worth its upkeep."
-        return "caution", "Too close to call: keep the boosted trees for now.", summary
+        return "caution", headline, summary
     networks = {name for name in evaluation.records if holds_network(name, evaluation.records)}
     if not networks:
         return "neutral", "Ship the boosted trees.", "No network was trained."
@@ -94,8 +129,82 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
         why = " or ".join(objection_in_words(objection, evaluation) for objection in found)
         return "neutral", "Ship the boosted trees.", f"Every neural network is ruled out as {why}."
     any_network = "eligible network" if ruling.objections else "network"
-    summary = f"{quoted}. No {any_network} gains enough to pay for its upkeep."
+    loss = ", which is a clear loss" if gain.high < 0 else ""
+    summary = f"{quoted}{loss}. No {any_network} gains enough to pay for its upkeep."
     return "neutral", "A neural network does not earn its slot: ship the boosted trees.", summary
+
+
+def _what_would_settle_it(evaluation: Evaluation) -> str:
+    """The bounds close in on the estimate with the square root of the rows, or of the seeds."""
+    ruling, comparison = evaluation.ruling, evaluation.comparison
+    gain, margin = comparison.gains[ruling.challenger], ruling.margins[ruling.challenger]
+    reach, room = gain.high - gain.gain, margin - gain.gain
+    if gain.gain >= margin:
+        reach, room = gain.gain - gain.low, gain.gain
+    if reach > room * MOST_TIMES**0.5:
+        return f"Even {MOST_TIMES} times the rows would be unlikely to settle it: let cost decide."
+    times = max((reach / room) ** 2, 1.1)
+    if spread := comparison.seed_spread:
+        error = (gain.difference.high - gain.difference.estimate) / NormalDist().inv_cdf(
+            comparison.confidence
+        )
+        from_seeds = (spread[ruling.challenger] ** 2 + spread[BASELINE] ** 2) / evaluation.seeds
+        share = min(from_seeds / error**2, 1)
+        if (left := 1 / times - (1 - share)) > 0:
+            seeds = math.ceil(evaluation.seeds * share / left)
+            return f"If the estimate holds, about {seeds} seeds would settle it."
+    rows = significant(times * evaluation.rows, 2)
+    later = ", from a longer period" if "time" in comparison.method else ""
+    return (
+        f"If the estimate holds, about {rows:,.0f} compared rows{later} would settle it: "
+        f"{times:.1f} times these."
+    )
+
+
+def _miscalibration(evaluation: Evaluation) -> Iterator[str]:
+    """Only a gap that is large, and beyond chance."""
+    champion = evaluation.ruling.champion
+    if aim := evaluation.records[champion].coverage:
+        held = evaluation.figures[champion]["coverage"] or 0
+        if abs(held - aim) > max(COVERAGE_GAP, 3 * (aim * (1 - aim) / evaluation.rows) ** 0.5):
+            yield (
+                f"The champion's intervals are badly calibrated: they held {percent(held)} of the "
+                f"true values, and aim at {stated_percent(aim)}."
+            )
+        return
+
+    def is_off(decile: Decile) -> bool:
+        chance = 3 * (decile.predicted * (1 - decile.predicted) * 10 / evaluation.rows) ** 0.5
+        large = RATE_GAP * max(min(decile.observed, 1 - decile.observed), 0.05)
+        return abs(decile.predicted - decile.observed) > max(chance, large, 30 / evaluation.rows)
+
+    if off := list(filter(is_off, evaluation.deciles)):
+        worst = max(off, key=lambda decile: abs(decile.predicted - decile.observed))
+        yield (
+            "The champion's probabilities are badly calibrated: in one tenth of the rows it "
+            f"predicted {percent(worst.predicted)}, and {percent(worst.observed)} was observed."
+        )
+
+
+def _against_references(evaluation: Evaluation) -> Iterator[str]:
+    for reference, over in evaluation.over_references.items():
+        gain = f"the champion's gain is {signed_percent(over.gain)} ({_range(over)})"
+        if reference == "incumbent":
+            text = f"On the {evaluation.incumbent_rows:,} rows with a score already in use, {gain}."
+            if over.gain < 0:
+                text += (
+                    " If that score's model was trained on these rows, it is flattered here: "
+                    "compare the two on rows that neither has seen."
+                )
+            elif over.low <= 0:
+                text += " That does not show that replacing it would help."
+            yield text
+        elif over.gain < 0 or (reference == "constant" and over.low <= 0):
+            rival = (
+                "a plain linear model" if reference == "linear" else "always predicting the average"
+            )
+            doubt = "That is a clear loss." if over.high < 0 else "That may be chance."
+            yield f"Against {rival}, {gain}. {doubt}"
 
 
 def _reasons(evaluation: Evaluation) -> list[str]:
@@ -112,6 +221,11 @@ def _reasons(evaluation: Evaluation) -> list[str]:
     )
     if ruling.challenger in ruling.objections:
         bar = "Since it is ruled out, no gain would let it replace the trees."
+    elif BASELINE in ruling.objections:
+        bar = "Since the boosted trees are ruled out, it need not beat them."
+    is_open = (
+        ruling.outcome == "inconclusive" and ruling.standings[ruling.challenger] == "undecided"
+    )
     reasons = []
     for objection in get_args(Objection):
         if models := [
@@ -122,11 +236,11 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             )
     reasons += [
         f"On {evaluation.rows:,} rows that the models had not learned from, the true gain of "
-        f"{_the(ruling.challenger)} over the trees lies {_range(gain)}, with "
+        f"{_the(ruling.challenger)} over the trees lies {_range(gain)}. Each end holds with "
         f"{stated_percent(comparison.confidence)} confidence.",
         bar,
         f"This table can reliably detect a gain of about {percent(gain.detectable)} or more."
-        + (" More data would sharpen the answer." if ruling.outcome == "inconclusive" else ""),
+        + (f" {_what_would_settle_it(evaluation)}" if is_open else ""),
     ]
     if comparison.metric == "value":
         money = gain.difference
@@ -140,19 +254,12 @@ def _reasons(evaluation: Evaluation) -> list[str]:
             f"Training was repeated {evaluation.seeds} times, and the range allows for that: its "
             f"score varied by about {figure(spread[ruling.challenger], 2)} from run to run."
         )
-    if over := evaluation.over_references.get("incumbent"):
+    if over := evaluation.over_tree_blend:
         reasons.append(
-            f"Against the score already in use, the gain of {_the(ruling.champion)} is "
-            f"{signed_percent(over.gain)} ({_range(over)})."
-            + ("" if over.low > 0 else " That does not show that replacing it would help.")
+            "The blend speaks for networks only if it beats a blend of the trees alone. Over that, "
+            f"its gain is {signed_percent(over.gain)} ({_range(over)})."
         )
-    if (over := evaluation.over_references.get("linear")) and over.gain < 0:
-        reasons.append(
-            "A plain linear model did better still: against it, the gain of "
-            f"{_the(ruling.champion)} is {signed_percent(over.gain)} ({_range(over)}). "
-            + ("Consider one for this table." if over.high < 0 else "That may be chance.")
-        )
-    return reasons
+    return [*reasons, *_against_references(evaluation), *_miscalibration(evaluation)]
 
 
 def summary_text(evaluation: Evaluation) -> SummaryText:

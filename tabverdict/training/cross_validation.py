@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabverdict.arrays import Floats
+from tabverdict.arrays import Floats, sample
 from tabverdict.errors import InputError
 from tabverdict.features.store import FINAL, fold_data
 from tabverdict.graph import serialised
@@ -27,6 +27,7 @@ from tabverdict.training.tuning import draw_trials
 
 TRACE_CELLS = 20_000_000
 FEWEST_CHECKPOINTS = 4
+IN_SAMPLE_ROWS = (4_000, 40_000)
 
 Attempt = tuple[int, str, int]
 """A repeat's number, a candidate and a fold."""
@@ -56,9 +57,12 @@ class CrossValidation:
         weight = loss_weights(self._task, target, weight, settings)
         self._selection = Selection(plan, self._task, target, weight)
         self._traces: dict[Attempt, dict[int, Floats]] = {}
+        # Only a threshold is sensitive to how far the refit's scores spread.
+        most = np.clip(plan.rows // 10, *IN_SAMPLE_ROWS) if self._task.kind == "binary" else 0
+        self._in_sample = sample(plan.rows, most, seed)
 
     def run(self, repeats: int) -> TrainedModel:
-        refit_can_start = len(self._candidates) == 1 and not self._learner.stops_early
+        refit_can_start = len(self._candidates) == 1 and not self._learner.patience(self._settings)
         final_job = self._job(self._defaults[0], None) if refit_can_start else None
         final_fit = self._search(final_job)
 
@@ -84,11 +88,14 @@ class CrossValidation:
         )
         record = self._record(shipped, exported, tuning if tuning.trials else None)
         graph = serialised(exported.graph, self._name)
-        return TrainedModel(record, OutOfFold(np.array(scores)), graph, exported.lightgbm_text)
+        in_sample = self._in_sample_scores(choices, final_fit.scores.get(step))
+        out_of_fold = OutOfFold(np.array(scores))
+        return TrainedModel(record, out_of_fold, in_sample, graph, exported.lightgbm_text)
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
         settings = self._candidates[candidate]
         cells = len(self._plan.validation_rows) * self._task.width
+        rows = np.arange(self._plan.rows) if fold is None else self._plan.folds[fold].train
         return Job(
             label=f"{self._name} {candidate}, {'all rows' if fold is None else f'fold {fold + 1}'}",
             settings=settings,
@@ -97,7 +104,8 @@ class CrossValidation:
             final=fold is None,
             seed=self._seed + repeat,
             checkpoints=_thinned(self._learner.checkpoints(settings), cells),
-            may_stop_early=fold is not None,
+            selectors=None if fold is None else self._selection.selectors(fold),
+            in_sample=np.flatnonzero(np.isin(rows, self._in_sample)),
         )
 
     def _search(self, final_job: Job[Any] | None) -> Fit | None:
@@ -108,7 +116,7 @@ class CrossValidation:
         final_fit = next(fits) if final_job else None
         for candidate in self._candidates:
             traces = [next(fits).scores for _ in folds]
-            self._selection.add(candidate, traces)
+            self._selection.add(candidate, traces, self._learner.patience(self._settings))
             self._traces |= {(0, candidate, fold): traces[fold] for fold in folds}
             choices = self._selection.choices() + self._selection.choices(self._defaults)
             chosen = {choice.candidate for choice in choices}
@@ -129,7 +137,7 @@ class CrossValidation:
                 if choice.step not in self._traces.get(attempt, {}):
                     lacking.setdefault(attempt, set()).add(choice.step)
         jobs = [
-            replace(self._job(name, fold, repeat), checkpoints=sorted(steps), may_stop_early=False)
+            replace(self._job(name, fold, repeat), checkpoints=sorted(steps), selectors=None)
             for (repeat, name, fold), steps in lacking.items()
         ]
         fits = list(self._engine.fit_all(self._learner, also + jobs)) if also or jobs else []
@@ -141,8 +149,19 @@ class CrossValidation:
         scores = np.empty((len(self._plan.validation_rows), self._task.width))
         for fold, choice, rows in self._selection.rows_by_choice(choices):
             trace = self._traces[repeat, choice.candidate, fold]
-            scores[self._selection.spans[fold]][rows] = trace[choice.step][rows]
+            scores[self._selection.spans[fold]][rows] = trace[choice.step][: len(rows)][rows]
         return scores
+
+    def _in_sample_scores(self, choices: list[Choice], refit: Floats | None) -> Floats:
+        if refit is None:
+            return np.empty((2, 0))
+        pairs = []
+        last = {fold: choice for fold, choice, _ in self._selection.rows_by_choice(choices)}
+        for number, choice in last.items():
+            fold = self._plan.folds[number]
+            own = self._traces[0, choice.candidate, number][choice.step][len(fold.validation) :]
+            pairs.append(np.hstack([own, refit[np.isin(self._in_sample, fold.train)]]).T)
+        return np.hstack(pairs)
 
     def _record(self, shipped: Choice, exported: Exported, tuning: Tuning | None) -> ModelRecord:
         layout, is_network = self._final.layout, self._learner.family == "network"

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tabverdict.arrays import Bools, Floats
-from tabverdict.models.learner import best_checkpoint
+from tabverdict.models.learner import best_checkpoint, stopping_point
 from tabverdict.split.plan import Plan
 from tabverdict.task import Task
 
@@ -31,16 +31,25 @@ class Selection:
         self._selectors /= np.maximum(self._selectors.sum(axis=1, keepdims=True), 1e-300)
         self._curves: dict[str, tuple[list[int], Floats]] = {}
 
-    def add(self, candidate: str, traces: list[dict[int, Floats]]) -> None:
+    def selectors(self, fold: int) -> Floats:
+        """Each selection's weights on a fold's validation rows, for early stopping."""
+        weights = self._selectors[:, self.spans[fold]]
+        return weights[weights.any(axis=1)]
+
+    def add(
+        self, candidate: str, traces: list[dict[int, Floats]], patience: int | None = None
+    ) -> None:
         """`traces` has each fold's scores by checkpoint. A fold that stopped keeps its last."""
         longest = max(traces, key=len)
         steps = list(longest)
         pooled = np.zeros((len(self._selectors), len(steps)))
         for span, trace in zip(self.spans, traces, strict=True):
-            sums = [
-                self._selectors[:, span] @ self._losses(scores, span) for scores in trace.values()
-            ]
-            pooled += np.pad(np.column_stack(sums), ((0, 0), (0, len(steps) - len(sums))), "edge")
+            sums = [self._selectors[:, span] @ self._losses(x, span) for x in trace.values()]
+            for total, curve in zip(pooled, np.transpose(sums), strict=True):
+                # The fit may have gone on for other rows' sake, which this selection must not see.
+                last = stopping_point(steps, curve, patience)
+                seen = curve if last is None else curve[: last + 1]
+                total += np.pad(seen, (0, len(steps) - len(seen)), "edge")
         self._curves[candidate] = steps, np.nan_to_num(pooled, nan=np.inf, posinf=np.inf)
 
     def choices(self, among: list[str] | None = None) -> list[Choice]:
@@ -80,7 +89,8 @@ class Selection:
         return self._readable(float(np.average(losses, weights=self._weight[scored])))
 
     def _losses(self, scores: Floats, span: slice) -> Floats:
-        return self._task.row_losses(self._task.predictions(scores), self._target[span])
+        target = self._target[span]
+        return self._task.row_losses(self._task.predictions(scores[: len(target)]), target)
 
     def _readable(self, mean_loss: float) -> float:
         return float(f"{np.sqrt(mean_loss) if self._task.loss == 'rmse' else mean_loss:.6g}")

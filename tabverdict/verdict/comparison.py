@@ -1,40 +1,51 @@
-"""Simultaneous paired confidence intervals for every challenger's gain over the baseline."""
+"""Paired confidence bounds on every challenger's gain over the baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 from scipy.special import stdtrit
 
 from tabverdict.arrays import Floats
-from tabverdict.metrics import LOWER_IS_BETTER, ratio
+from tabverdict.metrics import LOWER_IS_BETTER, ratio, row_terms
 from tabverdict.models.records import OutOfFold
 from tabverdict.models.registry import BASELINE
 from tabverdict.verdict.evaluation import Comparison, Gain, Interval
 from tabverdict.verdict.influence import Estimate, estimate
-from tabverdict.verdict.jackknife import SamplingError, jackknife
+from tabverdict.verdict.jackknife import TIME_BLOCKS, SamplingError, jackknife, time_blocks
 from tabverdict.verdict.scoring import ScoredRows
 
 POWER = 0.8
 """A gain counts as detectable if its interval would clear zero this often."""
 DRAWS = 20_000
+FEWEST_ROWS_IN_A_PERIOD = 30
+
+Load = Callable[[str], OutOfFold]
 
 
 def compare(
     rows: ScoredRows, results: Mapping[str, OutOfFold], metric: str, confidence: float
 ) -> Comparison:
     """Compare each of `results` with the baseline among them, on the same `rows`."""
-    estimates = {name: estimate(rows, result, metric) for name, result in results.items()}
-    return compare_estimates(rows, estimates, metric, confidence)
+    names = [BASELINE, *(name for name in results if name != BASELINE)]
+    return compare_in_turn(rows, names, results.__getitem__, metric, confidence)
 
 
-def compare_estimates(
-    rows: ScoredRows, estimates: Mapping[str, Estimate], metric: str, confidence: float
+def compare_in_turn(
+    rows: ScoredRows, names: Sequence[str], load: Load, metric: str, confidence: float
 ) -> Comparison:
-    """`compare`, for a caller that holds only one model's predictions at a time."""
+    """Compare the others with the first, holding only one model's predictions at a time."""
+    pooled = {name: estimate(rows, load(name), metric) for name in names}
+    scores = {name: _own_interval(rows, x, confidence) for name, x in pooled.items()}
+    estimates = pooled
+    if by_period := rows.times is not None and metric in ("rmse", "mae"):
+        rows = replace(rows, weight=_period_weights(rows, map(load, names), metric))
+        estimates = {name: estimate(rows, load(name), metric) for name in names}
     sign = -1 if metric in LOWER_IS_BETTER else 1
-    baseline = estimates[BASELINE]
-    challengers = {name: x for name, x in estimates.items() if name != BASELINE}
+    baseline = estimates[names[0]]
+    challengers = {name: estimates[name] for name in names[1:]}
+    unit = pooled[names[0]].mean / baseline.mean if baseline.mean else 1.0
     # Position 0 is the baseline, and the others are improvements on it. Pairing them row by row
     # cancels whatever makes a row hard for both models.
     influences = [sign * (x.influence - baseline.influence) for x in challengers.values()]
@@ -48,7 +59,8 @@ def compare_estimates(
     gains = {}
     for i, name in enumerate(challengers, start=1):
         pair = np.ix_([0, i], [0, i])
-        gain = _gain(means[0], means[i], covariance[pair], dof[i], level)
+        base, difference = unit * means[[0, i]]
+        gain = _gain(base, difference, unit**2 * covariance[pair], dof[i], level, confidence)
         if sign < 0 and gain.high > 1:  # An error cannot shrink by more than all of itself.
             gain = gain.model_copy(update={"high": 1.0})
         gains[name] = gain
@@ -56,14 +68,28 @@ def compare_estimates(
         metric=metric,
         confidence=confidence,
         gains=gains,
-        scores={name: _own_interval(rows, x, confidence) for name, x in estimates.items()},
+        scores=scores,
+        by_period=by_period,
         seed_spread={
-            name: float(x.by_seed.std(ddof=1))
-            for name, x in estimates.items()
-            if x.by_seed.size > 1
+            name: float(x.by_seed.std(ddof=1)) for name, x in pooled.items() if x.by_seed.size > 1
         },
         method=f"a jackknife over {error.method}",
     )
+
+
+def _period_weights(rows: ScoredRows, results: Iterable[OutOfFold], metric: str) -> Floats:
+    """Weights under which the gain is the mean of the periods' relative gains.
+
+    Pooled, one period of large errors would be nearly the only observation. Errors are taken
+    relative to the median model's, so that neither side of a pair sets the scale.
+    """
+    assert rows.times is not None
+    most = np.clip(len(rows.times) // FEWEST_ROWS_IN_A_PERIOD, 1, TIME_BLOCKS)
+    blocks = time_blocks(rows.times, most)
+    errors = (row_terms(metric, rows.task, x.predictions[0], rows.target) for x in results)
+    totals = np.median([np.bincount(blocks, rows.weight * terms) for terms in errors], axis=0)
+    levels = ratio(totals, np.bincount(blocks, rows.weight))
+    return rows.weight / np.maximum(levels, np.median(levels) / 10 or levels.max() or 1)[blocks]
 
 
 def _with_seeds(error: SamplingError, by_seed: Floats) -> tuple[Floats, Floats, Floats]:
@@ -93,29 +119,39 @@ def _joint_level(covariance: Floats, confidence: float) -> float:
     return max(NormalDist().cdf(largest), (1 + confidence) / 2)
 
 
-def _gain(base: float, difference: float, covariance: Floats, dof: float, level: float) -> Gain:
-    """`covariance` is that of the baseline's score and the difference from it."""
-    critical = float(stdtrit(dof, level))
+def _gain(
+    base: float, difference: float, covariance: Floats, dof: float, joint: float, confidence: float
+) -> Gain:
+    """`covariance` is that of the baseline's score and the difference from it.
+
+    One lucky challenger would make a false `network`, so the lower bounds hold jointly. A false
+    `baseline` needs the best challenger's own upper bound to fail, so that one is one-sided and
+    uncorrected: an intersection-union test (Berger, 1982).
+    """
     error = float(np.sqrt(covariance[1, 1]))
-    radius = critical * error
     scale = abs(base) or abs(difference) or 1
     gain = difference / scale
-    noise = covariance * (critical / scale) ** 2
-    if base and noise[0, 0] < 0.5:
-        # Fieller's interval for a ratio. It clears zero exactly when the difference's does.
+
+    def bound(critical: float) -> float:
+        noise = covariance * (critical / scale) ** 2
+        if not base or noise[0, 0] >= 0.5:
+            # A baseline near zero, as money can be, leaves the ratio unbounded. It is then only
+            # the unit in which the difference is stated.
+            return gain + critical * error / scale
+        # Fieller's bound for a ratio. It clears zero exactly when the difference's does.
         curvature = 1 - noise[0, 0]
         middle = (gain - np.sign(base) * noise[0, 1]) / curvature
         half = np.sqrt(max(middle**2 - (gain**2 - noise[1, 1]) / curvature, 0))
-    else:
-        # A baseline near zero, as money can be, leaves the ratio unbounded. It is then only the
-        # unit in which the difference is stated.
-        middle, half = gain, radius / scale
+        return float(middle + np.sign(critical) * half)
+
+    below, above, power = stdtrit(dof, [joint, confidence, POWER]).tolist()
+    low, high = difference - below * error, difference + above * error
     return Gain(
         gain=gain,
-        low=middle - half,
-        high=middle + half,
-        difference=Interval(estimate=difference, low=difference - radius, high=difference + radius),
-        detectable=(critical + float(stdtrit(dof, POWER))) * error / scale,
+        low=bound(-below),
+        high=bound(above),
+        difference=Interval(estimate=difference, low=low, high=high),
+        detectable=(below + power) * error / scale,
     )
 
 

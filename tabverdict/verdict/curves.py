@@ -8,7 +8,7 @@ from tabverdict.calibration.threshold import added_value, realised_values
 from tabverdict.metrics import Ranking, significant
 from tabverdict.models.records import OutOfFold
 from tabverdict.verdict.evaluation import Curve, Decile
-from tabverdict.verdict.scoring import VALUE_ROWS, ScoredRows
+from tabverdict.verdict.scoring import VALUE_ROWS, ScoredRows, rankings
 
 POINTS = 100
 GRID = np.linspace(0, 1, POINTS + 1)
@@ -30,10 +30,16 @@ def model_curves(rows: ScoredRows, result: OutOfFold) -> dict[str, Curve]:
         return curves | {"errors": _curve(sizes, GRID[:-1])}
 
     # Precision against the share of rows decided (confidence), or against recall.
-    precision, recall = metrics.precision_recall(ranking, observed, rows.weight)
-    across = ranking.down_to(rows.weight) if rows.task.tradeoff == "confidence" else recall
-    steps = np.searchsorted(across, GRID[1:] * across[-1])
-    curves[rows.task.tradeoff] = _curve(GRID[1:], precision[steps])
+    by_confidence = rows.task.tradeoff == "confidence"
+    ranked = (
+        [(np.arange(len(observed)), ranking, 1)] if by_confidence else rankings(rows, result, 0)
+    )
+    mean_precision = np.zeros(POINTS)
+    for inside, order, share in ranked:
+        precision, recall = metrics.precision_recall(order, observed[inside], rows.weight[inside])
+        across = order.down_to(rows.weight) if by_confidence else recall
+        mean_precision += share * precision[np.searchsorted(across, GRID[1:] * across[-1])]
+    curves[rows.task.tradeoff] = _curve(GRID[1:], mean_precision)
     if rows.values is not None:
         none_flagged = np.sum(rows.weight * realised_values(rows.values, rows.target, False))
         totals = none_flagged + np.append(

@@ -34,7 +34,9 @@ class Comparison(Document):
     metric: str
     confidence: float
     gains: dict[str, Gain]
-    """Their intervals are simultaneous."""
+    """The lower bounds hold jointly, and each upper bound by itself."""
+    by_period: bool = False
+    """Gains are the mean over periods, and not the ratio of the pooled scores."""
     scores: dict[str, Interval]
     """Each model's metric, with an interval of its own."""
     seed_spread: dict[str, float]
@@ -90,7 +92,11 @@ class Evaluation(Document):
     """By model, reference models included, then by metric."""
     comparison: Comparison
     over_references: dict[str, Gain]
-    """The champion's gain over the linear model and any incumbent, each with its own interval."""
+    """The champion's gain over each reference model, each with its own interval."""
+    incumbent_rows: int | None = None
+    """The rows that have an existing score, on which alone it is scored and compared."""
+    over_tree_blend: Gain | None = None
+    """The blend's gain over a blend of the trees alone, where the roster has several."""
     ruling: Ruling
     curves: dict[str, dict[str, Curve]]
     """By kind of curve, then by model. Like deciles and confusion, they show the first seed."""

@@ -13,7 +13,7 @@ from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
 from tabverdict.metrics import Ranking, ratio
 from tabverdict.models.records import OutOfFold
-from tabverdict.verdict.scoring import ScoredRows, value_terms
+from tabverdict.verdict.scoring import ScoredRows, rankings, value_terms
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,16 @@ def _linearise(rows: ScoredRows, result: OutOfFold, seed: int, metric: str) -> t
     predictions = result.predictions[seed].astype(np.float64, copy=False)
     if metric == "value":
         return _mean(value_terms(rows, result, seed), rows.weight)
-    if metric == "pr_auc":
-        return _pr_auc(Ranking.of(predictions[:, 0]), rows.target, rows.weight)
-    if metric == "roc_auc":
-        return _roc_auc(Ranking.of(predictions[:, 0]), rows.target, rows.weight)
+    if metric in ("pr_auc", "roc_auc"):
+        area_of = _pr_auc if metric == "pr_auc" else _roc_auc
+        slopes: Floats = np.zeros(len(rows.target))
+        mean, areas = 0.0, np.full(len(slopes), np.nan)
+        for inside, ranking, share in rankings(rows, result, seed):
+            area, within = area_of(ranking, rows.target[inside], rows.weight[inside])
+            mean, slopes[inside], areas[inside] = mean + share * area, share * within, area
+        # A positive row also adds to its period's share.
+        positives = rows.target * ~np.isnan(areas)
+        return mean, slopes + positives * np.nan_to_num(areas - mean) / (rows.weight @ positives)
     if metric == "macro_f1":
         return _macro_f1(predictions, rows.target, rows.weight)
     terms = metrics.row_terms(

@@ -5,22 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabverdict.arrays import Ints
 from tabverdict.calibration.settings import DecisionSettings
 from tabverdict.metrics import significant
 from tabverdict.models.records import ModelRecord, OutOfFold
 from tabverdict.models.registry import BASELINE
-from tabverdict.verdict.comparison import compare_estimates
+from tabverdict.verdict.comparison import compare_in_turn
 from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.curves import confusion_matrix, deciles, model_curves
 from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Gain, Slice
-from tabverdict.verdict.influence import estimate
 from tabverdict.verdict.ruling import decide, objections_to
 from tabverdict.verdict.scoring import AT_THRESHOLD, Figures, ScoredRows, figures, take
 from tabverdict.verdict.settings import VerdictSettings
 from tabverdict.verdict.slices import Slicing
 
-RIVAL_REFERENCES = ("linear", "incumbent")
-"""The reference models that someone might use instead of the champion."""
+INCUMBENT, TREE_BLEND = "incumbent", "tree_blend"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,9 @@ class ModelResults:
 
     They are loaded one at a time, since a million rows of 100 classes take most of a gigabyte.
     """
+    incumbent_rows: Ints | None = None
+    """The positions that have an existing score."""
+    has_tree_blend: bool = False
 
 
 def evaluate(
@@ -44,30 +46,38 @@ def evaluate(
     decision: DecisionSettings,
     seed: int,
 ) -> Evaluation:
-    found, estimates = {}, {}
+    found: dict[str, Figures] = {}
     curves: dict[str, dict[str, Curve]] = {}
     for name in [*models.records, *models.references]:
         result = models.load(name)
         found[name] = figures(rows, result, settings.precision)
-        if name in models.records or name in RIVAL_REFERENCES:
-            estimates[name] = estimate(rows, result, metric)
         if name in models.records:
             for kind, curve in model_curves(rows, result).items():
                 curves.setdefault(kind, {})[name] = curve
         del result
 
-    rivals = {name: estimates.pop(name) for name in RIVAL_REFERENCES if name in estimates}
-    comparison = compare_estimates(rows, estimates, metric, settings.confidence)
+    def gain_over(rival: str, name: str, among: Ints | None = None) -> Gain:
+        def load(model: str) -> OutOfFold:
+            return models.load(model) if among is None else take(models.load(model), among)
+
+        shared = rows if among is None else rows.take(among)
+        return compare_in_turn(shared, [rival, name], load, metric, settings.confidence).gains[name]
+
+    comparison = compare_in_turn(
+        rows, list(models.records), models.load, metric, settings.confidence
+    )
+    over_trees = gain_over(TREE_BLEND, "blend") if models.has_tree_blend else None
     objections = {
         name: objections_to(record, models.costs[name], settings)
         for name, record in models.records.items()
     }
-    ruling = decide(comparison.gains, models.records, objections, settings)
-    over_references: dict[str, Gain] = {}
-    for name, rival in rivals.items():
-        pair = {BASELINE: rival, name: estimates[ruling.champion]}
-        over_references |= compare_estimates(rows, pair, metric, settings.confidence).gains
-
+    ruling = decide(comparison.gains, models.records, objections, settings, over_trees)
+    over_references = {name: gain_over(name, ruling.champion) for name in models.references}
+    having = models.incumbent_rows
+    if having is not None and len(np.unique(rows.target[having][rows.weight[having] > 0])) > 1:
+        incumbent = take(models.load(INCUMBENT), having)
+        found[INCUMBENT] = figures(rows.take(having), incumbent, settings.precision)
+        over_references[INCUMBENT] = gain_over(INCUMBENT, ruling.champion, having)
     shown = list(dict.fromkeys([BASELINE, ruling.challenger]))
     breakdowns = _break_down(rows, models, shown, slicings, settings.precision)
     champion = models.load(ruling.champion)
@@ -75,12 +85,14 @@ def evaluate(
         settings=settings,
         decision=decision,
         seed=seed,
-        seeds=len(estimates[BASELINE].by_seed),
+        seeds=len(champion.predictions),
         rows=len(rows.target),
         records=dict(models.records),
         figures=found,
         comparison=comparison,
         over_references=over_references,
+        incumbent_rows=None if having is None else len(having),
+        over_tree_blend=over_trees,
         ruling=ruling,
         curves=curves,
         deciles=deciles(rows, champion),

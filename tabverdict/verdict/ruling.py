@@ -8,6 +8,8 @@ from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.evaluation import Gain, Objection, Outcome, Ruling, Standing
 from tabverdict.verdict.settings import VerdictSettings
 
+ORDER = ("falls_short", "undecided", "wins")
+
 
 def standing(gain: Gain, margin: float) -> Standing:
     if gain.low > 0 and gain.gain >= margin:
@@ -36,6 +38,7 @@ def decide(
     records: Mapping[str, ModelRecord],
     objections: Mapping[str, list[Objection]],
     settings: VerdictSettings,
+    over_tree_blend: Gain | None = None,
 ) -> Ruling:
     margins = {
         name: settings.blend_min_gain if records[name].family == "blend" else settings.min_gain
@@ -45,7 +48,7 @@ def decide(
     ruled_out = {name: found for name, found in objections.items() if found}
 
     def sort_key(name: str) -> tuple[bool, int, bool, float]:
-        rank = ("falls_short", "undecided", "wins").index(standings[name])
+        rank = ORDER.index(standings[name])
         # A blend that does not win is often nearly all trees, and says little about networks.
         informative = standings[name] == "wins" or records[name].family != "blend"
         # Net of the margin, so that a blend cannot displace a single network by a tiny gain.
@@ -61,9 +64,14 @@ def decide(
         champion = max(eligible, key=lambda name: gains[name].gain - margins[name])
 
     outcome: Outcome = "inconclusive"
-    if champion in networks and standings[champion] == "wins":
+    for_networks = dict(standings)
+    if over_tree_blend:
+        # Otherwise what a second kind of tree adds to the blend would be credited to networks.
+        beyond_trees = standing(over_tree_blend, settings.min_gain)
+        for_networks["blend"] = min(standings["blend"], beyond_trees, key=ORDER.index)
+    if champion in networks and for_networks[champion] == "wins":
         outcome = "network"
-    elif all(standings[name] == "falls_short" for name in networks if name in eligible):
+    elif all(for_networks[name] == "falls_short" for name in networks if name in eligible):
         outcome = "baseline"
     return Ruling(
         outcome=outcome,

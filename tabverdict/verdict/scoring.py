@@ -1,6 +1,8 @@
 """The rows on which models are scored, the judging metric, and one model's metrics on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,15 @@ from tabverdict.arrays import Floats, Ints
 from tabverdict.calibration.settings import DecisionSettings
 from tabverdict.calibration.threshold import check_decision, outcome_values, realised_values
 from tabverdict.errors import InputError
-from tabverdict.metrics import confusion, summarise
+from tabverdict.metrics import (
+    Ranking,
+    confusion,
+    pr_auc,
+    ratio,
+    recall_at_precision,
+    roc_auc,
+    summarise,
+)
 from tabverdict.models.records import OutOfFold
 from tabverdict.table.schema import Schema
 from tabverdict.task import Task
@@ -34,6 +44,8 @@ class ScoredRows:
     """Each row's entity, where the rows of one entity are not independent."""
     times: Floats | None = None
     """Each row's time, where rows that are close in time are not independent."""
+    periods: Ints | None = None
+    """Under a time split, each row's period. Different periods were scored by different fits."""
 
     @classmethod
     def of(
@@ -86,8 +98,37 @@ def value_terms(rows: ScoredRows, result: OutOfFold, seed: int) -> Floats:
     return VALUE_ROWS * realised_values(rows.values, rows.target, result.flagged[seed])
 
 
+def rankings(rows: ScoredRows, result: OutOfFold, seed: int) -> list[tuple[Ints, Ranking, float]]:
+    """A binary model's rankings: the rows in each, their order, and their share of positives.
+
+    One file with one increasing calibrator ships. So rows are ranked by their uncalibrated score,
+    and never against another period's, whose fit learned another base rate.
+    """
+    scores = (result.predictions if result.uncalibrated is None else result.uncalibrated)[
+        seed, :, 0
+    ]
+    groups = [] if rows.periods is None else [rows.periods == x for x in np.unique(rows.periods)]
+    mixed = [x for x in groups if len(np.unique(rows.target[x & (rows.weight > 0)])) > 1]
+    members = list(map(np.flatnonzero, mixed)) or [np.arange(len(scores))]
+    positives = np.array([rows.weight[x] @ rows.target[x] for x in members])
+    shares = ratio(positives, positives.sum())
+    return [(x, Ranking.of(scores[x]), share) for x, share in zip(members, shares, strict=True)]
+
+
 def _seed_figures(rows: ScoredRows, result: OutOfFold, seed: int, precision: float) -> Figures:
     found = summarise(rows.task, result.predictions[seed], rows.target, rows.weight, precision)
+    if found.get("pr_auc") is not None:
+        ranked = rankings(rows, result, seed)
+        at_precision = partial(recall_at_precision, floor=precision)
+        formulas: dict[str, Callable[..., float]] = {
+            "pr_auc": pr_auc,
+            "roc_auc": roc_auc,
+            "recall_at_precision": at_precision,
+        }
+        for name, formula in formulas.items():
+            found[name] = sum(
+                share * formula(order, rows.target[x], rows.weight[x]) for x, order, share in ranked
+            )
     if result.flagged is not None:
         matrix = confusion(rows.target, result.flagged[seed], 2, rows.weight)
         hits, flagged, positives = matrix[1, 1], matrix[:, 1].sum(), matrix[1].sum()

@@ -61,14 +61,14 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
 
     target = objective.standardised(rows.target)
     tensors = Tensors(*map(tensor, (rows.features, rows.codes, target, rows.weight)))
-    valid = None if job.final else job.fold.validation(scaled=True)
+    scored = job.scored(scaled=True)
     fit, last = Fit(), job.checkpoints[-1]
     epochs = train(network, objective, tensors, job)
     for epoch in progress(epochs, job.label, last, "epoch", job.line):
-        if epoch in job.checkpoints and valid:
-            outputs = predict(network, tensor(valid.features), tensor(valid.codes))
+        if epoch in job.checkpoints and scored:
+            outputs = predict(network, tensor(scored.features), tensor(scored.codes))
             fit.scores[epoch] = objective.scores(outputs)
-        elif epoch in job.checkpoints:
+        if epoch in job.checkpoints and job.final:
             weights = {name: x.cpu().numpy().copy() for name, x in network.state_dict().items()}
             fit.states[epoch] = State(numbers, segments, objective, weights, job.device)
         if epoch == last:

@@ -34,7 +34,7 @@ class Objective:
 
     def standardised(self, target: Floats) -> Floats:
         if self.log_link:
-            return target / np.exp(self.centre)
+            return np.maximum(target, 0) / np.exp(self.centre)
         return target if self.task.classes else (target - self.centre) / self.spread
 
     def scores(self, outputs: Floats) -> Floats:

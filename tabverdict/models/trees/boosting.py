@@ -8,15 +8,14 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import FEATURES, Layout
+from tabverdict.features.store import Matrices
 from tabverdict.graph import Graph
-from tabverdict.models.learner import RAW, Fit, Job, best_checkpoint
+from tabverdict.models.learner import RAW, Fit, Job, stopping_point
 from tabverdict.models.records import Exported, Recipe
 from tabverdict.models.trees.graph import add_trees
 from tabverdict.models.trees.size import SizeGuard, leaf_counts
 from tabverdict.progress import progress
 
-PATIENCE_SHARE = 0.25
-"""Patience grows with the best round, since a long fit's curve is flat and noisy."""
 BINNING_ROWS = 200_000
 """As many as LightGBM samples by itself."""
 
@@ -25,8 +24,16 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
     layout = job.fold.layout
     task, options = layout.task, _common_options(job, layout, log_link) | options
     rows = job.training(scaled=False)
+    target, centre, spread = job.labels()[0], 0.0, 1.0
     # Poisson's curvature has the target's unit, which would leak into the penalties.
-    weight = rows.weight / job.labels()[0].mean() if log_link else rows.weight
+    weight = rows.weight / target.mean() if log_link else rows.weight
+    if not task.classes and not log_link:
+        # LightGBM keeps labels as float32, which would lose small changes beside a large offset.
+        centre, spread = float(target.mean()), float(target.std()) or 1.0
+
+    def labels(rows: Matrices) -> Floats:
+        return np.maximum(rows.target, 0) if log_link else (rows.target - centre) / spread
+
     bins = None
     if job.shards > 1:
         # LightGBM would bin each column from one worker's rows, which in a table sorted by time
@@ -36,16 +43,15 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
         options |= {"tree_learner": "data", **job.library_options}
     weighted = None if np.all(weight == 1) else weight
     training = _dataset(
-        rows.features, rows.target, layout, options, weight=weighted, reference=bins
+        rows.features, labels(rows), layout, options, weight=weighted, reference=bins
     )
     booster = lightgbm.Booster(options, training)
     del rows
-    if not job.final:
-        valid = job.fold.validation(scaled=False)
-        scored = _dataset(valid.features, valid.target, layout, options, reference=training)
-        booster.add_valid(scored, "validation")
+    if scored := job.scored(scaled=False):
+        data = _dataset(scored.features, labels(scored), layout, options, reference=training)
+        booster.add_valid(data, "scored")
 
-    fit, losses = Fit(), []
+    fit, curves = Fit(), []
     rounds = range(1, job.checkpoints[-1] + 1)
     size = SizeGuard(booster, job.label, len(rounds))
     for number in progress(rounds, job.label, len(rounds), "round", job.line):
@@ -55,19 +61,22 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
         if number not in job.checkpoints:
             continue
         if job.final:
-            fit.states[number] = booster.model_to_string()
+            fit.states[number] = _in_target_units(booster, centre, spread)
+        if not scored:
             continue
-        predictions = _validation_predictions(booster, len(valid))
+        predictions = _current_predictions(booster, len(scored)) * spread + centre
         fit.scores[number] = task.scores(predictions)
-        losses.append(float(valid.weight @ task.row_losses(predictions, valid.target)))
-        best = job.checkpoints[best_checkpoint(np.array(losses))]
-        if job.may_stop_early and patience and number - best >= patience + PATIENCE_SHARE * best:
-            break
+        if job.selectors is not None:
+            losses = task.row_losses(predictions, scored.target)[: job.selectors.shape[1]]
+            curves.append(job.selectors @ losses)
+            ends = (stopping_point(job.checkpoints, x, patience) for x in np.transpose(curves))
+            if None not in ends:
+                break
     return fit
 
 
 def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> Exported:
-    graph, text = Graph(), _as_sum(text)
+    graph = Graph()
     features = graph.input(FEATURES, np.float64, len(layout.features))
     graph.output(RAW, add_trees(graph, features, text), np.float64, layout.task.width)
     # The trailer lists the thread count, which must not change the file.
@@ -104,17 +113,17 @@ def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, 
     return options
 
 
-def _as_sum(text: str) -> str:
-    """Move a forest's averaging into its leaves, since LightGBM's explanations add trees up."""
-    if "\naverage_output\n" not in text:
-        return text
-    rounds = lightgbm.Booster(model_str=text).current_iteration()
+def _in_target_units(booster: lightgbm.Booster, centre: float, spread: float) -> str:
+    """The model's text, as trees that add up, since LightGBM's explanations take them so."""
+    text, offsets = booster.model_to_string(), iter([centre])
+    factor = spread / booster.current_iteration() if "\naverage_output\n" in text else spread
 
-    def divided(line: re.Match[str]) -> str:
-        return "leaf_value=" + " ".join(repr(float(value) / rounds) for value in line[1].split())
+    def rescaled(line: re.Match[str]) -> str:
+        values = np.array(line[1].split(), float) * factor + next(offsets, 0)
+        return "leaf_value=" + " ".join(map(repr, values.tolist()))
 
     text = re.sub(r"^(average_output|tree_sizes=.*)\n", "", text, flags=re.MULTILINE)
-    return re.sub(r"^leaf_value=(.*)", divided, text, flags=re.MULTILINE)
+    return re.sub(r"^leaf_value=(.*)", rescaled, text, flags=re.MULTILINE)
 
 
 def _dataset(
@@ -126,7 +135,7 @@ def _dataset(
     )
 
 
-def _validation_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
+def _current_predictions(booster: lightgbm.Booster, rows: int) -> Floats:
     """LightGBM keeps these up to date as it goes, and shows them only to a metric."""
     shown = []
 

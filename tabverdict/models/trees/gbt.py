@@ -39,7 +39,6 @@ class Gbt(TreeLearner[GbtSettings]):
     """A candidate is the settings with a single shape."""
 
     title, section, settings = "Boosted trees", "gbt", GbtSettings
-    stops_early = True
 
     def candidates(self, settings: GbtSettings, rows: int) -> dict[str, GbtSettings]:
         candidates = {

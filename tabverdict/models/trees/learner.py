@@ -21,9 +21,6 @@ class TreeLearner(Learner[Settings]):
     @abstractmethod
     def recipe(self, settings: Settings) -> Recipe: ...
 
-    def patience(self, settings: Settings) -> int | None:
-        return None
-
     def prepare(self, device: str) -> str:
         import lightgbm  # noqa: F401
 
