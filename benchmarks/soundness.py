@@ -35,8 +35,10 @@ CONFIDENCE, MARGIN = 0.95, 0.01
 class Rates:
     false_network: float
     """How often the twin won."""
-    coverage: float
-    """How often all three intervals covered their true gains."""
+    false_baseline: float
+    """How often the better one fell short of a margin that it truly, and just, reaches."""
+    lower_bounds_hold: float
+    """How often all three lay below their true gains."""
 
 
 def draw(structure, metric, size, random, memory=MEMORY):
@@ -85,15 +87,16 @@ def true_gains(metric, size):
 
 def simulate(structure, metric, truth, size, runs, ignore_structure=False, memory=MEMORY):
     random = np.random.default_rng([STRUCTURES.index(structure), METRICS.index(metric)])
-    wins = covered = 0
+    wins = losses = covered = 0
     for _ in range(runs):
         rows, results = draw(structure, metric, size, random, memory)
         if ignore_structure:
             rows = ScoredRows(rows.task, rows.target, rows.weight)
         gains = compare(rows, results, metric, CONFIDENCE).gains
         wins += standing(gains["twin"], MARGIN) == "wins"
-        covered += all(gain.low <= truth[name] <= gain.high for name, gain in gains.items())
-    return Rates(wins / runs, covered / runs)
+        losses += standing(gains["better"], truth["better"]) == "falls_short"
+        covered += all(gain.low <= truth[name] for name, gain in gains.items())
+    return Rates(wins / runs, losses / runs, covered / runs)
 
 
 def main():
@@ -105,7 +108,7 @@ def main():
     parser.add_argument("--structures", nargs="+", choices=STRUCTURES, default=STRUCTURES)
     parser.add_argument("--memory", type=float, default=MEMORY, help="of the drift in time")
     options = parser.parse_args()
-    print("| Metric | ScoredRows | False `network` | Joint coverage |\n|---|---|--:|--:|")
+    print("| Metric | Rows | False `network` | False `baseline` | All lower bounds hold |")
     for metric in METRICS:
         truth = true_gains(metric, options.fresh)
         for structure in options.structures:
@@ -118,7 +121,7 @@ def main():
                 options.ignore_structure,
                 options.memory,
             )
-            cells = f"{rates.false_network:.1%} | {rates.coverage:.1%}"
+            cells = " | ".join(f"{rate:.1%}" for rate in vars(rates).values())
             print(f"| `{metric}` | {structure} | {cells} |", flush=True)
 
 

@@ -10,7 +10,7 @@ from tabverdict.task import make_task
 ROWS = 4000
 
 
-def test_independent_errors_share_the_weight_and_a_useless_model_gets_the_least():
+def test_independent_errors_share_the_weight_and_a_useless_model_gets_none():
     rng = np.random.default_rng(0)
     target = rng.normal(size=ROWS)
     scores = (target + rng.normal(size=(3, ROWS)) * [[1], [1], [10]])[..., None]
@@ -18,6 +18,7 @@ def test_independent_errors_share_the_weight_and_a_useless_model_gets_the_least(
     weights = blend_weights(fitter, scores, np.arange(ROWS))
     assert weights.sum() == pytest.approx(1)
     np.testing.assert_allclose(weights, [0.5, 0.5, 0], atol=0.08)
+    assert weights[2] == 0
 
 
 def test_an_incumbent_may_fall_as_risk_rises_and_have_blanks():

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from tabverdict.calibration.calibrator import fit_calibrator
+from tabverdict.split.plan import Plan
+from tabverdict.split.rule import Rule
 from tabverdict.task import make_task
 
 BINARY, MULTICLASS = make_task("binary", (0, 1)), make_task("multiclass", (0, 1, 2))
@@ -16,8 +18,10 @@ def true_scores(task, rows=20_000, seed=0):
     return scores, 1.0 * (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
 
-def fit(task, scores, target, method="auto"):
-    return fit_calibrator(task, scores, target, np.ones(len(target)), method)
+def fit(task, scores, target, method="auto", weight=None, times=None):
+    plan = Plan((), (), Rule(np.zeros(len(target), int), times=times))
+    weight = np.ones(len(target)) if weight is None else weight
+    return fit_calibrator(task, scores, target, weight, method, lambda rows: plan.inner(rows, 0))
 
 
 @pytest.mark.parametrize(
@@ -33,8 +37,8 @@ def test_overconfidence_and_a_shifted_prior_are_undone(task, offsets, name):
     distorted = 3 * scores + offsets
     calibrator = fit(task, distorted, target)
     assert calibrator.name == name
-    mended = calibrator.predictions(task, distorted)
-    np.testing.assert_allclose(mended, task.predictions(scores), atol=0.03)
+    fixed = calibrator.predictions(task, distorted)
+    np.testing.assert_allclose(fixed, task.predictions(scores), atol=0.03)
     assert fit(task, distorted, target, "none").name == "none"
 
 
@@ -47,7 +51,7 @@ def test_calibrated_scores_are_mostly_left_alone_unless_scaling_is_demanded(task
 
 def test_a_weight_counts_as_repeated_rows():
     scores, target = true_scores(BINARY)
-    calibrator = fit_calibrator(BINARY, scores, target, 1 + 3 * target, "auto")
+    calibrator = fit(BINARY, scores, target, weight=1 + 3 * target)
     assert calibrator.offsets == pytest.approx([np.log(4)], abs=0.06)
 
 
@@ -55,3 +59,12 @@ def test_separable_classes_give_a_finite_fit_and_a_ranking_is_never_reversed():
     scores = np.linspace(-1, 1, 200)[:, None]
     assert 1 < fit(BINARY, scores, 1.0 * (scores[:, 0] > 0)).scale < 20
     assert fit(BINARY, scores, 1.0 * (scores[:, 0] < 0)).scale > 0
+
+
+def test_a_base_rate_that_swings_is_not_learned_and_a_lasting_bias_is():
+    scores, target = true_scores(BINARY)
+    times = np.arange(len(target), dtype=float)
+    swings = np.repeat([1.5, 0.2, 1.0, -0.6, 0.4, -0.5, 0.8, -0.7, 0.1, -0.3], len(target) // 10)
+    assert fit(BINARY, scores + swings[:, None], target).name == "Platt"
+    assert fit(BINARY, scores + swings[:, None], target, times=times).name == "none"
+    assert fit(BINARY, scores + swings[:, None] + 2, target, times=times).name == "Platt"

@@ -33,3 +33,12 @@ def test_an_interval_goes_below_zero_only_if_the_target_did():
     prediction, target, weight = np.ones(100), np.linspace(0, 20, 100), np.ones(100)
     assert fit_conformal(prediction, target, weight, 0.9).interval(prediction).min() == 0
     assert fit_conformal(prediction, target - 1, weight, 0.9).interval(prediction).min() < 0
+
+
+def test_a_few_refunds_do_not_make_every_interval_equally_wide():
+    rng = np.random.default_rng(0)
+    mean = np.exp(rng.uniform(2, 9, 4000))
+    target = np.where(rng.random(4000) < 0.003, -5, NOISE[1.0](rng, mean))
+    low, high = fit_conformal(mean, target, np.ones(4000), 0.9).interval(np.array([500, 5000])).T
+    assert (high - low)[1] / (high - low)[0] == pytest.approx(10)
+    assert low.min() > 0

@@ -65,8 +65,7 @@ def test_the_exported_graph_gives_the_scores_that_were_judged(rng, task, options
         settings, *_ = learner.candidates(params.settings_of(name), ROWS).values()
         step = learner.checkpoints(settings)[-1]
         fold, final = (
-            Job(name, settings, files, files.training_rows, x, 0, [step], False)
-            for x in (False, True)
+            Job(name, settings, files, files.training_rows, x, 0, [step]) for x in (False, True)
         )
         exported = learner.export(final, learner.fit(final).states[step], step)
         session = open_session(exported.graph.SerializeToString(), 1)

@@ -66,7 +66,7 @@ def test_a_rows_label_has_no_vote_in_the_choices_that_score_it(first, last, fold
     table, signal = awkward_table(1500)
     lay_table(table[["distance, km", "a[0]", "Größe"]].assign(y=signal > 0))
     # With one fold, no held row trains any model whose scores are judged.
-    settings = {"split.folds": 1, "gbt.trials": 2, "gbt.patience": 1000, "mlp.trials": 2}
+    settings = {"split.folds": 1, "gbt.trials": 2, "gbt.max_rounds": 2000, "mlp.trials": 2}
     run_stages(last=last, settings=settings)
     before, plan = [*map(OutOfFold.load, folders)], Plan.load(workspace.work.plan)
     own, others = plan.cross_fitting[-1].validation, plan.cross_fitting[0].validation

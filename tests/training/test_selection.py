@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tabverdict.models.learner import thinned
 from tabverdict.split.plan import plan_folds
 from tabverdict.split.rule import Rule
 from tabverdict.task import make_task
+from tabverdict.training.cross_validation import _thinned
 from tabverdict.training.selection import Choice, Selection
 
 ROWS = 600
@@ -54,7 +54,17 @@ def test_a_checkpoint_that_diverged_is_neither_chosen_nor_drawn():
 
 def test_a_large_table_keeps_fewer_checkpoints_and_always_the_last():
     checkpoints = list(range(1, 51))
-    assert thinned(checkpoints, cells=1000) == checkpoints
-    few = thinned(checkpoints, cells=10**9)
+    assert _thinned(checkpoints, cells=1000) == checkpoints
+    few = _thinned(checkpoints, cells=10**9)
     assert 1 < len(few) < 10
     assert few == sorted(few) and few[-1] == 50
+
+
+def test_a_selection_sees_nothing_past_its_own_early_stop():
+    """The fit may have gone on only because other rows, or the scored ones, kept improving."""
+    errors = {1: 2, 2: 1, 6: 1.5, 7: 0.5}
+    traces = [{step: np.full((ROWS // 3, 1), x) for step, x in errors.items()}] * 3
+    for patience, step in ((2, 2), (10, 7)):
+        selection = Selection(PLAN, make_task("regression"), np.zeros(ROWS), np.ones(ROWS))
+        selection.add("only", traces, patience)
+        assert set(selection.choices()) == {Choice("only", step)}

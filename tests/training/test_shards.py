@@ -25,7 +25,7 @@ def shard(folder, number, shards):
         ),
     )
     settings = SimpleNamespace(class_weight="balanced")
-    job = Job("", settings, fold, 25, False, 0, [1], False, shard=number, shards=shards)
+    job = Job("", settings, fold, 25, False, 0, [1], shard=number, shards=shards)
     return job.training(scaled=False)
 
 

@@ -36,7 +36,7 @@ def contest(kind="regression", **noises):
     return ScoredRows(task, target, np.ones(ROWS), values), results
 
 
-def width(rows, results, metric="mae"):
+def width(rows, results, metric="r2"):
     gain = compare(rows, results, metric, 0.95).gains["mlp"]
     return gain.high - gain.low
 
@@ -62,10 +62,11 @@ def test_a_rows_influence_is_what_leaving_it_out_changes(kind, metric):
     assert whole.influence[:60] == pytest.approx(changes, abs=0.05 * np.abs(changes).max())
 
 
-def test_one_challenger_on_independent_rows_gets_the_paired_t_interval():
+def test_one_challenger_on_independent_rows_gets_the_paired_t_bounds():
     rows, results = contest(gbt=1, mlp=0.9)
     errors = [np.abs(x.predictions[0, :, 0] - rows.target) for x in results.values()]
-    expected = stats.ttest_rel(*errors).confidence_interval(0.95)
+    low = stats.ttest_rel(*errors).confidence_interval(0.95).low
+    expected = low, stats.ttest_rel(*errors, alternative="less").confidence_interval(0.95).high
     found = compare(rows, results, "mae", 0.95).gains["mlp"].difference
     assert (found.low, found.high) == pytest.approx(expected, abs=0.02 * np.ptp(expected))
 
@@ -76,8 +77,36 @@ def test_a_copy_of_the_baseline_gains_exactly_nothing():
     assert (gain.low, gain.gain, gain.high) == (0, 0, 0)
 
 
-def test_more_challengers_widen_each_interval():
-    assert width(*contest(gbt=1, mlp=1, ndtf=1, blend=1)) > 1.1 * width(*contest(gbt=1, mlp=1))
+def test_more_challengers_make_a_win_harder_and_a_loss_no_harder():
+    alone, among_three = (
+        compare(*contest(gbt=1, mlp=1, **others), "mae", 0.95).gains["mlp"]
+        for others in ({}, {"ndtf": 1, "blend": 1})
+    )
+    assert among_three.gain - among_three.low > 1.1 * (alone.gain - alone.low)
+    assert among_three.high == pytest.approx(alone.high)
+
+
+def test_one_period_of_large_errors_does_not_hide_a_loss_in_every_period():
+    rows, results = contest(gbt=1, mlp=1.4)
+    size = np.where(np.arange(ROWS) > 370, 100, 1)[None, :, None]
+    results = {name: OutOfFold(x.predictions * size) for name, x in results.items()}
+    gain = compare(replace(rows, times=np.arange(1.0 * ROWS)), results, "rmse", 0.95).gains["mlp"]
+    assert gain.low < -0.4 < gain.high < -0.2
+
+
+@pytest.mark.parametrize("metric", ["pr_auc", "roc_auc"])
+def test_a_ranking_metric_ignores_the_calibrator_and_each_periods_own_offset(metric):
+    rows, results = contest("binary", gbt=1.2)
+    rows = replace(rows, periods=np.arange(ROWS) // 100)
+    scores = rows.task.scores(results["gbt"].predictions)
+    shifted = OutOfFold(scores * 0 + 0.5, uncalibrated=scores - 3 * rows.periods[:, None])
+    expected = figures(rows, results["gbt"], 0.5)[metric]
+    assert figures(rows, shifted, 0.5)[metric] == pytest.approx(expected)
+    whole = estimate(rows, shifted, metric)
+    assert whole.mean == pytest.approx(expected)
+    rests = [np.delete(np.arange(ROWS), row) for row in range(0, ROWS, 10)]
+    changes = [expected - figures(rows.take(x), take(shifted, x), 0.5)[metric] for x in rests]
+    assert whole.influence[::10] == pytest.approx(changes, abs=0.15 * np.abs(changes).max())
 
 
 def test_repeating_an_entitys_rows_adds_no_certainty():
@@ -128,10 +157,12 @@ def true_gains():
 def test_noise_is_rarely_a_win_and_the_intervals_cover_the_true_gains(true_gains, structure):
     rates = soundness.simulate(structure, "log_loss", true_gains, size=1000, runs=600)
     assert rates.false_network <= 0.05
-    assert 0.93 <= rates.coverage <= 0.97
+    assert rates.false_baseline <= 0.07  # 5%, and two standard errors of this simulation.
+    assert 0.95 <= rates.lower_bounds_hold <= 0.995
 
 
 @pytest.mark.parametrize("structure", ["entities", "time"])
 def test_the_simulation_exposes_intervals_that_ignore_structure(true_gains, structure):
     rates = soundness.simulate(structure, "log_loss", true_gains, 3000, 100, ignore_structure=True)
-    assert rates.coverage < 0.85
+    assert rates.lower_bounds_hold < 0.9
+    assert rates.false_baseline > 0.1

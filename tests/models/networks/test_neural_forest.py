@@ -43,7 +43,7 @@ def dense(forest, x):
     """Every node of every tree on every row, one at a time, in double precision."""
     trees, options = forest.trees, forest.settings
     hidden = functional.pad(forest.interaction(x), (1, 0), value=1.0).double()
-    sampled = (forest.tickets + torch.rand(())) % 1 < options.node_sampling
+    sampled = (forest.sampling_keys + torch.rand(())) % 1 < options.node_sampling
     scores, penalty = 0, torch.zeros(())
     for tree, width in enumerate(trees.widths.tolist()):
         waiting = [(tree, 0, torch.ones(len(x), dtype=torch.float64))]

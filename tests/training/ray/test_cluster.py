@@ -44,7 +44,7 @@ def job_for(project, learner, section, fold=0, steps=(3,), **changes):
     block = learner.settings(**getattr(read_params(project / workspace.params), section) | changes)
     settings = next(iter(learner.candidates(block, files.training_rows).values()))
     rows = files.training_rows
-    return Job("test", settings, files, rows, fold == FINAL, 0, list(steps), may_stop_early=False)
+    return Job("test", settings, files, rows, fold == FINAL, 0, list(steps))
 
 
 def loss(job, scores):
