@@ -42,8 +42,8 @@ def cross_fit_blend(fitter: CrossFitter, models: list[TrainedModel]) -> OutOfFol
 def blend(fitter: CrossFitter, models: list[TrainedModel]) -> Calibrated:
     scores = np.stack([model.out_of_fold.predictions[0] for model in models])
     weights = blend_weights(fitter, scores, fitter.all_rows)
-    in_sample = np.tensordot(weights, [model.in_sample for model in models], 1)
-    postprocessing = fitter.fit_for_refit(np.tensordot(weights, scores, 1), in_sample)
+    recombined = np.tensordot(weights, [model.recombined for model in models], 1)
+    postprocessing = fitter.fit_for_refit(np.tensordot(weights, scores, 1), recombined)
     by_name = {x.record.name: w for x, w in zip(models, weights.tolist(), strict=True)}
     members = [(model, weight) for model in models if (weight := by_name[model.record.name])]
     record = _record([model.record for model, _ in members], by_name)

@@ -96,13 +96,13 @@ class CrossFitter:
         threshold = choose_threshold(predicted, target, decision, values, weight)
         return Postprocessing(calibrator, threshold=threshold)
 
-    def fit_for_refit(self, scores: Floats, in_sample: Floats) -> Postprocessing:
-        """What ships. `in_sample` is as in `TrainedModel`."""
+    def fit_for_refit(self, scores: Floats, recombined: Floats) -> Postprocessing:
+        """What ships. `recombined` is as in `TrainedModel`."""
         fitted, given = self.fit(scores, self.all_rows), self.decision.threshold
         capped = self.decision.capacity is not None
         if fitted.threshold is None or (given is not None and not capped):
             return fitted
-        folds, refit = fitted.calibrator.predictions(self.task, in_sample)
+        folds, refit = fitted.calibrator.predictions(self.task, recombined)
         if fitted.threshold == given:
             # It stays unless the capacity binds, which it may do for the refit alone.
             fill_capacity = self.decision.model_copy(update={"threshold": 0.0})
@@ -166,7 +166,7 @@ class Calibrated:
 def calibrate(fitter: CrossFitter, model: TrainedModel) -> Calibrated:
     repeats = model.out_of_fold.predictions
     out_of_fold = fitter.cross_fit([fixed(scores) for scores in repeats])
-    postprocessing = fitter.fit_for_refit(repeats[0], model.in_sample)
+    postprocessing = fitter.fit_for_refit(repeats[0], model.recombined)
     return Calibrated(model.record, [(model, 1.0)], postprocessing, out_of_fold)
 
 

@@ -170,7 +170,7 @@ def refit_threshold(threshold: float, folds: Floats, refit: Floats, capped: bool
     """The threshold at which the refit flags the share that the fold models did at `threshold`.
 
     With more rows to learn from, the refit's probabilities spread further. Equipercentile
-    equating measures by how much, on rows that it and a fold's model both trained on.
+    equating measures by how much, on rows that are new to it and to the folds' models.
     """
     folds, refit = -np.sort(-folds), -np.sort(-refit)
     flagged = np.count_nonzero(folds >= threshold)

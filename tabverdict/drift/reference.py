@@ -66,14 +66,14 @@ def complete_card(
     # Under a time split the early periods have no out-of-fold scores, so the model gives its own.
     some = rows.take(sample(len(rows), MOST_ROWS_SCORED, SEED))
     predictions, _ = Model(card, scorer).score_and_count_unknown(some)
-    in_sample = ScoredRows(predictions, some[card.target.column].to_numpy(), _times(some, time))
+    recombined = ScoredRows(predictions, some[card.target.column].to_numpy(), _times(some, time))
 
     def ranges(terms: Callable[[ScoredRows], Array]) -> list[Range]:
-        fitted = terms(in_sample)
+        fitted = terms(recombined)
         overall = fitted.mean(axis=0).tolist()
         return [
             Range(period=None, low=overall, high=overall),
-            *period_ranges(fitted, in_sample.times),
+            *period_ranges(fitted, recombined.times),
             *period_ranges(terms(out_of_fold), out_of_fold.times),
         ]
 

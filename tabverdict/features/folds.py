@@ -20,6 +20,7 @@ from tabverdict.table.schema import Schema
 
 ROW_GROUP_CELLS, ROW_GROUP_ROWS = 4_000_000, 32_768
 SCALING_CELLS, SCALING_ROWS = 10_000_000, 100_000
+RECOMBINED_ROWS = (4_000, 40_000)
 
 
 def write_fold(
@@ -41,14 +42,13 @@ def write_fold(
     weight_column, mean_weight = schema.column_with("weight"), training.mean_weight
     step = min(ROW_GROUP_ROWS, max(ROW_GROUP_CELLS // len(features), 1))
 
-    def transform(rows: Ints) -> Matrices:
-        table = development.take(rows)
+    def transform(table: pa.Table) -> Matrices:
         values, *codes = scorer.run(pack(table, columns), outputs)
         return Matrices(
             values,
-            codes[0].astype(np.int32) if codes else np.empty((len(rows), 0), np.int32),
+            codes[0].astype(np.int32) if codes else np.empty((len(table), 0), np.int32),
             table[schema.target.column].to_numpy(),
-            table[weight_column].to_numpy() / mean_weight if weight_column else np.ones(len(rows)),
+            table[weight_column].to_numpy() / mean_weight if weight_column else np.ones(len(table)),
         )
 
     scaling_rows = min(SCALING_ROWS, SCALING_CELLS // len(features))
@@ -59,24 +59,27 @@ def write_fold(
     def training_batches() -> Iterator[Matrices]:
         for start in range(0, len(training), step):
             span = slice(start, start + step)
-            batch, column = transform(fold.train[span]), 0
+            batch, column = transform(development.take(fold.train[span])), 0
             for block in fitted.blocks:
+                end = column + len(block.features)
                 if block.out_of_fold is not None:
-                    batch.features[:, column : column + len(block.features)] = block.out_of_fold[
-                        span
-                    ]
-                column += len(block.features)
+                    batch.features[:, column:end] = block.out_of_fold[span]
+                column = end
             sampled.append(batch.features[for_scaling[span]])
             yield batch
 
     files.folder.mkdir(parents=True)
     files.preprocessing_file.write_bytes(graph)
     write_matrices(files.training_file, training_batches())
-    starts = range(0, len(fold.validation), step)
+    batches = np.split(fold.validation, range(step, len(fold.validation), step))
     write_matrices(
-        files.validation_file,
-        (transform(fold.validation[start : start + step]) for start in starts),
+        files.validation_file, (transform(development.take(x)) for x in batches if len(x))
     )
+    # Only a threshold is sensitive to how far the refit's scores spread.
+    if schema.task.kind == "binary":
+        novel = recombined(development, plan.validation_rows, seed)
+        starts = range(0, len(novel), step)
+        write_matrices(files.recombined_file, (transform(novel.slice(x, step)) for x in starts))
 
     scaling = fit_scaling(np.asfortranarray(np.vstack(sampled)), features, columns, settings)
     files.scaling_file.write_bytes(scaling.graph.SerializeToString())
@@ -92,3 +95,13 @@ def write_fold(
         min_count=settings.min_count,
     )
     files.layout_file.write_text(layout.model_dump_json(), encoding="utf-8")
+
+
+def recombined(development: pa.Table, rows: Ints, seed: int) -> pa.Table:
+    """Plausible rows that no model has trained on: each takes its cells from two real ones."""
+    random = np.random.default_rng(seed)
+    first = random.permutation(rows)[: np.clip(len(rows) // 5, *RECOMBINED_ROWS)]
+    parents = development.take(first)
+    own = np.arange(len(first))
+    columns = [x.take(own - random.integers(2, size=len(own)) * (own > 0)) for x in parents.columns]
+    return pa.table(columns, schema=parents.schema)

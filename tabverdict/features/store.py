@@ -28,10 +28,6 @@ class Matrices:
     def __len__(self) -> int:
         return len(self.target)
 
-    def __add__(self, below: "Matrices") -> "Matrices":
-        pairs = zip(vars(self).values(), vars(below).values(), strict=True)
-        return Matrices(*map(np.concatenate, pairs))
-
 
 class FoldData:
     """One fold's graphs and matrices. `scaled` asks for the networks' view of the features."""
@@ -43,6 +39,7 @@ class FoldData:
         self.scaling_file = folder / "scaling.onnx"
         self.training_file = folder / "train.parquet"
         self.validation_file = folder / "validation.parquet"
+        self.recombined_file = folder / "recombined.parquet"
 
     @cached_property
     def layout(self) -> Layout:
@@ -61,25 +58,31 @@ class FoldData:
         table = read_table(self.training_file, ["target", "weight"])
         return table["target"].to_numpy(), table["weight"].to_numpy()
 
-    def training(self, scaled: bool, rows: slice | Ints = slice(None)) -> Matrices:
+    def training(self, scaled: bool, rows: slice = slice(None)) -> Matrices:
         return self._read(self.training_file, scaled, np.arange(self.training_rows)[rows])
 
     def validation(self, scaled: bool) -> Matrices:
         """The final fit has none."""
-        rows = np.arange(pq.read_metadata(self.validation_file).num_rows)
-        return self._read(self.validation_file, scaled, rows)
+        return self._read(self.validation_file, scaled)
+
+    def scored(self, scaled: bool) -> Matrices | None:
+        """What a fit scores as it goes: any validation rows, and then any recombined rows."""
+        files = filter(Path.exists, (self.validation_file, self.recombined_file))
+        pieces = [vars(self._read(path, scaled)).values() for path in files]
+        return Matrices(*map(np.concatenate, zip(*pieces, strict=True))) if pieces else None
 
     def sample(self, most: int, seed: int, scaled: bool) -> Floats:
         """The features of some training rows."""
         rows = sample(self.training_rows, most, seed)
         return self._read(self.training_file, scaled, rows).features
 
-    def _read(self, path: Path, scaled: bool, rows: Ints) -> Matrices:
+    def _read(self, path: Path, scaled: bool, rows: Ints | None = None) -> Matrices:
         """Filled in place from the row groups that hold `rows`, so that they are held only once."""
         session = open_session(self.scaling_graph, threads=1) if scaled else None
         count, start = len(self.layout.features), 0
         whole: list[Array] = []
         with pq.ParquetFile(path) as file:
+            rows = np.arange(file.metadata.num_rows) if rows is None else rows
             for table in row_groups(file, rows, file.schema_arrow.names):
                 target, weight, *columns = (column.to_numpy() for column in table.columns)
                 features = np.array(columns[:count]).T

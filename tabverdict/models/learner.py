@@ -8,14 +8,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import add
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from tabverdict.arrays import Floats, Ints
+from tabverdict.arrays import Floats
 from tabverdict.io.documents import Document
 from tabverdict.task import Task
 
@@ -64,8 +62,6 @@ class Job(Generic[Settings]):
     """The rounds or epochs after which to score or keep the model. The last ends the fit."""
     selectors: Floats | None = None
     """[selections, validation rows]: weights. The fit may stop once each has seen enough."""
-    in_sample: Ints | None = None
-    """Training rows to score too, after the validation rows."""
     threads: int = 1
     device: str = "cpu"
     cpu_fallback: bool = False
@@ -89,17 +85,11 @@ class Job(Generic[Settings]):
         rows = slice(*(total * edge // self.shards for edge in (self.shard, self.shard + 1)))
         return replace(self.fold.training(scaled, rows), weight=self.labels()[1][rows])
 
-    def scored(self, scaled: bool) -> Matrices | None:
-        pieces = [] if self.final else [self.fold.validation(scaled)]
-        if self.in_sample is not None and len(self.in_sample):
-            pieces.append(self.fold.training(scaled, self.in_sample))
-        return reduce(add, pieces) if pieces else None
-
 
 @dataclass(frozen=True)
 class Fit:
     scores: dict[int, Floats] = field(default_factory=dict)
-    """[rows, width] for `Job.scored`, by checkpoint."""
+    """[rows, width] for `FoldData.scored`, by checkpoint."""
     states: dict[int, Any] = field(default_factory=dict)
     """The final fit's model, by checkpoint."""
 

@@ -126,8 +126,8 @@ class Exported:
 class TrainedModel:
     record: ModelRecord
     out_of_fold: OutOfFold
-    in_sample: Floats
-    """[2, pairs]: a fold model's and the refit's score on a row that both trained on."""
+    recombined: Floats
+    """[2, pairs]: a fold model's and the refit's score on a row that neither trained on."""
     graph: bytes
     """It still lacks preprocessing and calibration."""
     lightgbm_text: str | None
@@ -135,7 +135,7 @@ class TrainedModel:
     def save(self, folder: Path) -> None:
         self.record.save(folder)
         self.out_of_fold.save(folder)
-        np.save(folder / "in_sample.npy", self.in_sample)
+        np.save(folder / "recombined.npy", self.recombined)
         write_bytes(folder / "model.onnx", self.graph)
         if self.lightgbm_text:
             write_text(folder / "lightgbm.txt", self.lightgbm_text)
@@ -144,5 +144,5 @@ class TrainedModel:
     def load(cls, folder: Path) -> Self:
         graph, source = (folder / "model.onnx").read_bytes(), folder / "lightgbm.txt"
         text = source.read_text(encoding="utf-8") if source.exists() else None
-        in_sample = np.load(folder / "in_sample.npy")
-        return cls(ModelRecord.load(folder), OutOfFold.load(folder), in_sample, graph, text)
+        recombined = np.load(folder / "recombined.npy")
+        return cls(ModelRecord.load(folder), OutOfFold.load(folder), recombined, graph, text)

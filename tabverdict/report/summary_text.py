@@ -27,9 +27,10 @@ NAMES = {
 }
 LOSES_TO = {
     "constant": "does no better than always predicting the average",
-    "linear": "loses to a plain linear model",
     "incumbent": "loses to the score already in use",
+    "linear": "loses to a plain linear model",
 }
+"""The gravest first."""
 MOST_TIMES = 50
 COVERAGE_GAP = 0.03
 RATE_GAP = 0.25
@@ -78,7 +79,8 @@ def objection_in_words(objection: Objection, evaluation: Evaluation) -> str:
 def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     """A reference model that beats the champion comes before the contest itself."""
     tone, headline, summary = _contest(evaluation)
-    for reference, over in evaluation.over_references.items():
+    for reference in filter(evaluation.over_references.__contains__, LOSES_TO):
+        over = evaluation.over_references[reference]
         worth_saying = 0 if reference == "constant" else evaluation.settings.min_gain
         if over.high < 0 or over.gain <= -worth_saying:
             loses = f"The champion, {_the(evaluation.ruling.champion)}, {LOSES_TO[reference]}."
@@ -104,6 +106,12 @@ def _contest(evaluation: Evaluation) -> tuple[str, str, str]:
         return "bad", "No model meets the budgets and constraints.", summary
     if ruling.outcome == "network":
         summary = f"{quoted}: more than chance explains, and enough to pay for its upkeep."
+        if evaluation.records[ruling.champion].members:
+            return (
+                "good",
+                "A neural network earns its slot beside the trees: ship the blend.",
+                summary,
+            )
         return "good", f"A neural network earns its slot: ship {champion}.", summary
     if ruling.champion != BASELINE:
         if ruling.standings[ruling.champion] != "wins":
@@ -239,9 +247,12 @@ def _reasons(evaluation: Evaluation) -> list[str]:
         f"{_the(ruling.challenger)} over the trees lies {_range(gain)}. Each end holds with "
         f"{stated_percent(comparison.confidence)} confidence.",
         bar,
-        f"This table can reliably detect a gain of about {percent(gain.detectable)} or more."
-        + (f" {_what_would_settle_it(evaluation)}" if is_open else ""),
     ]
+    if is_open:
+        reasons.append(
+            f"These rows can reliably detect a gain of about {percent(gain.detectable)} or more. "
+            + _what_would_settle_it(evaluation)
+        )
     if comparison.metric == "value":
         money = gain.difference
         reasons.append(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabverdict.arrays import Floats, sample
+from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
 from tabverdict.features.store import FINAL, fold_data
 from tabverdict.graph import serialised
@@ -27,7 +27,6 @@ from tabverdict.training.tuning import draw_trials
 
 TRACE_CELLS = 20_000_000
 FEWEST_CHECKPOINTS = 4
-IN_SAMPLE_ROWS = (4_000, 40_000)
 
 Attempt = tuple[int, str, int]
 """A repeat's number, a candidate and a fold."""
@@ -57,9 +56,6 @@ class CrossValidation:
         weight = loss_weights(self._task, target, weight, settings)
         self._selection = Selection(plan, self._task, target, weight)
         self._traces: dict[Attempt, dict[int, Floats]] = {}
-        # Only a threshold is sensitive to how far the refit's scores spread.
-        most = np.clip(plan.rows // 10, *IN_SAMPLE_ROWS) if self._task.kind == "binary" else 0
-        self._in_sample = sample(plan.rows, most, seed)
 
     def run(self, repeats: int) -> TrainedModel:
         refit_can_start = len(self._candidates) == 1 and not self._learner.patience(self._settings)
@@ -88,14 +84,13 @@ class CrossValidation:
         )
         record = self._record(shipped, exported, tuning if tuning.trials else None)
         graph = serialised(exported.graph, self._name)
-        in_sample = self._in_sample_scores(choices, final_fit.scores.get(step))
+        recombined = self._recombined_scores(choices, final_fit.scores.get(step))
         out_of_fold = OutOfFold(np.array(scores))
-        return TrainedModel(record, out_of_fold, in_sample, graph, exported.lightgbm_text)
+        return TrainedModel(record, out_of_fold, recombined, graph, exported.lightgbm_text)
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
         settings = self._candidates[candidate]
         cells = len(self._plan.validation_rows) * self._task.width
-        rows = np.arange(self._plan.rows) if fold is None else self._plan.folds[fold].train
         return Job(
             label=f"{self._name} {candidate}, {'all rows' if fold is None else f'fold {fold + 1}'}",
             settings=settings,
@@ -105,7 +100,6 @@ class CrossValidation:
             seed=self._seed + repeat,
             checkpoints=_thinned(self._learner.checkpoints(settings), cells),
             selectors=None if fold is None else self._selection.selectors(fold),
-            in_sample=np.flatnonzero(np.isin(rows, self._in_sample)),
         )
 
     def _search(self, final_job: Job[Any] | None) -> Fit | None:
@@ -152,16 +146,12 @@ class CrossValidation:
             scores[self._selection.spans[fold]][rows] = trace[choice.step][: len(rows)][rows]
         return scores
 
-    def _in_sample_scores(self, choices: list[Choice], refit: Floats | None) -> Floats:
+    def _recombined_scores(self, choices: list[Choice], refit: Floats | None) -> Floats:
         if refit is None:
             return np.empty((2, 0))
-        pairs = []
         last = {fold: choice for fold, choice, _ in self._selection.rows_by_choice(choices)}
-        for number, choice in last.items():
-            fold = self._plan.folds[number]
-            own = self._traces[0, choice.candidate, number][choice.step][len(fold.validation) :]
-            pairs.append(np.hstack([own, refit[np.isin(self._in_sample, fold.train)]]).T)
-        return np.hstack(pairs)
+        folds = [self._traces[0, x.candidate, n][x.step][-len(refit) :] for n, x in last.items()]
+        return np.array([np.ravel(folds), np.tile(refit[:, 0], len(folds))])
 
     def _record(self, shipped: Choice, exported: Exported, tuning: Tuning | None) -> ModelRecord:
         layout, is_network = self._final.layout, self._learner.family == "network"

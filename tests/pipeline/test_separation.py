@@ -46,7 +46,10 @@ def test_changing_a_folds_held_rows_changes_nothing_that_it_fitted():
 
     after = contents(workspace.work.features)
     changed = {name for name in before if before[name] != after[name]}
-    assert {name for name in changed if name.startswith("0/")} == {"0/validation.parquet"}
+    assert {name for name in changed if name.startswith("0/")} == {
+        "0/validation.parquet",
+        "0/recombined.parquet",
+    }
     assert {"1/preprocessing.onnx", "1/scaling.onnx", "1/train.parquet"} <= changed
 
 

@@ -76,7 +76,11 @@ def test_the_targets_offset_and_unit_cost_no_accuracy(rng, offset, unit):
 
 def test_declared_bounds_hold_for_predictions_and_intervals(rng):
     x = rng.normal(size=(2, ROWS))
-    table = {"a": x[0], "b": x[1], "y": np.clip(2 + x.sum(axis=0), 1, 3)}
+    table = {
+        "a": x[0],
+        "b": x[1],
+        "y": np.clip(2 + x.sum(axis=0) + rng.normal(size=ROWS) / 2, 1, 3),
+    }
     lay_table(table, "regression")
     declare_target(min=1, max=3)
     run_stages(last="blend", settings=TREES)

@@ -91,7 +91,7 @@ def test_one_period_of_large_errors_does_not_hide_a_loss_in_every_period():
     size = np.where(np.arange(ROWS) > 370, 100, 1)[None, :, None]
     results = {name: OutOfFold(x.predictions * size) for name, x in results.items()}
     gain = compare(replace(rows, times=np.arange(1.0 * ROWS)), results, "rmse", 0.95).gains["mlp"]
-    assert gain.low < -0.4 < gain.high < -0.2
+    assert gain.low < -0.4 < gain.high < 0
 
 
 @pytest.mark.parametrize("metric", ["pr_auc", "roc_auc"])

@@ -61,7 +61,7 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
 
     target = objective.standardised(rows.target)
     tensors = Tensors(*map(tensor, (rows.features, rows.codes, target, rows.weight)))
-    scored = job.scored(scaled=True)
+    scored = job.fold.scored(scaled=True)
     fit, last = Fit(), job.checkpoints[-1]
     epochs = train(network, objective, tensors, job)
     for epoch in progress(epochs, job.label, last, "epoch", job.line):

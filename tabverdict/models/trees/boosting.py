@@ -47,7 +47,7 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
     )
     booster = lightgbm.Booster(options, training)
     del rows
-    if scored := job.scored(scaled=False):
+    if scored := job.fold.scored(scaled=False):
         data = _dataset(scored.features, labels(scored), layout, options, reference=training)
         booster.add_valid(data, "scored")
 
