@@ -15,6 +15,13 @@ from tabverdict.metrics import Ranking, ratio
 from tabverdict.models.records import OutOfFold
 from tabverdict.verdict.scoring import ScoredRows, rankings, value_terms
 
+THRESHOLD_NOISE = 1.5
+"""Widens the standard error of money under cross-fitted thresholds.
+
+A row also moves the other folds' thresholds, which can double the variance (Bengio and
+Grandvalet, 2004), and the threshold that ships is yet another. benchmarks/money.py checks it.
+"""
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -46,10 +53,12 @@ def _linearise(rows: ScoredRows, result: OutOfFold, seed: int, metric: str) -> t
     """The metric, and its derivative by each row's weight."""
     predictions = result.predictions[seed].astype(np.float64, copy=False)
     if metric == "value":
-        return _mean(value_terms(rows, result, seed), rows.weight)
+        mean, slopes = _mean(value_terms(rows, result, seed), rows.weight)
+        # Test rows, which have no uncalibrated scores, chose no threshold.
+        return mean, slopes if result.uncalibrated is None else THRESHOLD_NOISE * slopes
     if metric in ("pr_auc", "roc_auc"):
         area_of = _pr_auc if metric == "pr_auc" else _roc_auc
-        slopes: Floats = np.zeros(len(rows.target))
+        slopes = np.zeros(len(rows.target))
         mean, areas = 0.0, np.full(len(slopes), np.nan)
         for inside, ranking, share in rankings(rows, result, seed):
             area, within = area_of(ranking, rows.target[inside], rows.weight[inside])

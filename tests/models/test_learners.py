@@ -71,7 +71,8 @@ def test_the_exported_graph_gives_the_scores_that_were_judged(rng, task, options
         session = open_session(exported.graph.SerializeToString(), 1)
         (raw,) = session.run([RAW], {x.name: feeds[x.name] for x in session.get_inputs()})
         scores = np.exp(raw) if exported.log_link else raw
-        ours, judged = map(files.layout.task.predictions, (scores, learner.fit(fold).scores[step]))
+        validation = learner.fit(fold).scores[step][: len(held)]
+        ours, judged = map(files.layout.task.predictions, (scores, validation))
         assert judged.std(axis=0).min() > 0.01, name
         np.testing.assert_allclose(ours, judged, atol=1e-4, rtol=1e-4, err_msg=name)
 

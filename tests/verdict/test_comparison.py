@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import soundness
+from benchmarks import money, soundness
 from tabverdict.errors import InputError
 from tabverdict.models.records import OutOfFold
 from tabverdict.task import make_task
@@ -166,3 +166,9 @@ def test_the_simulation_exposes_intervals_that_ignore_structure(true_gains, stru
     rates = soundness.simulate(structure, "log_loss", true_gains, 3000, 100, ignore_structure=True)
     assert rates.lower_bounds_hold < 0.9
     assert rates.false_baseline > 0.1
+
+
+def test_a_lucky_threshold_is_rarely_a_win_in_money():
+    twin_wins, lower_fails, upper_fails = money.simulate(1000, runs=250, difference=0.1)
+    assert max(twin_wins, lower_fails) <= 0.05
+    assert upper_fails <= 0.07  # 5%, and the noise of this simulation.
