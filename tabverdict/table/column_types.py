@@ -295,9 +295,7 @@ class Category(StringType):
             text = token(written)
             if text in missing:
                 return ""
-            # A spreadsheet rounds to six digits as it writes 1.23457E+11.
-            is_float = is_feature and _FLOAT.fullmatch(written)
-            if is_float and ("E" in written or float(written) >= EXACT_INT):
+            if is_feature and _FLOAT.fullmatch(written) and _is_rounded(written):
                 raise Unreadable(_ROUNDED)
             return text.zfill(digits) if digits and text.isdigit() else text
 
@@ -310,6 +308,11 @@ class Category(StringType):
     def model_input(self, cells: pa.ChunkedArray) -> Array:
         encoded = cells.combine_chunks().dictionary_encode()  # One Python string for each level.
         return np.array(encoded.dictionary.to_pylist(), object)[encoded.indices.to_numpy(), None]
+
+
+def _is_rounded(text: str) -> bool:
+    """As a spreadsheet writes 1.23457E+11, or as Python writes a float that skips integers."""
+    return "E" in text or (float(text) >= EXACT_INT and repr(float(text)) == text)
 
 
 class FreeText(StringType):

@@ -41,6 +41,7 @@ def one(cell, column, options=PLAIN):
         (CATEGORY, PLAIN, [True, "TRUE", np.True_], "true"),
         (CATEGORY, PLAIN, [10**22 + 1, "10000000000000000000001"], "10000000000000000000001"),
         (CATEGORY, PLAIN, [None, np.nan, pd.NA, pd.NaT, "", " "], ""),
+        (CATEGORY, PLAIN, [2**53 + 1, "9007199254740993.0"], "9007199254740993"),
         (CATEGORY, PLAIN, ["NA"], "NA"),
         (Column(type="category", digits=5), PLAIN, [1234, 1234.0, "01234"], "01234"),
         (Column(type="category", missing=["?", -1]), PLAIN, ["?", -1, "-1.0"], ""),

@@ -74,13 +74,21 @@ def file_batches(
         scalars = {name: pa.scalar(value, pa.string()) for name, value in constants.items()}
         columns = [name for name in wanted if name in stored]
         rows = min(batch_rows(len(wanted)), _rows_in_a_batch(parquet.metadata))
-        for cells in parquet.iter_batches(rows, columns=columns):
+        for cells in _sliced(parquet.iter_batches(rows, columns=columns)):
             arrays = [
                 cells[name] if name in stored else pa.repeat(scalars[name], len(cells))
                 for name in wanted
             ]
             yield Batch(positional_table(arrays), np.arange(done + 1, done + len(cells) + 1))
             done += len(cells)
+
+
+def _sliced(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Texts that repeat are stored once, so a batch can be far larger than the file suggests."""
+    for cells in batches:
+        step = max(len(cells) // (1 + cells.nbytes // (8 * _BATCH_BYTES)), 1)
+        for start in range(0, len(cells), step):
+            yield cells.slice(start, step)
 
 
 def _rows_in_a_batch(metadata: pq.FileMetaData) -> int:
