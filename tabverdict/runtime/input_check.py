@@ -9,6 +9,8 @@ from tabverdict.runtime.feeds import CATEGORIES, Feeds, input_layout, missing_ce
 FEWEST_ROWS = 20
 EXCESS_SHARE = 0.5
 """Above the share that the model file expects of fresh rows."""
+SPARSE_SHARE = 0.9
+"""A column that was this often missing, or unknown, in training may be so in a whole file."""
 CHANCE = 1e-4
 """How unlikely it must be that every row is missing, or unknown, for that to count."""
 
@@ -50,8 +52,8 @@ class InputCheck:
         if reference is None or rows < 2:
             return ""
         for name, count in counts.items():
-            usual = min((getattr(reference.columns[name], kind) + 1) / (reference.rows + 2), 1)
+            usual = (getattr(reference.columns[name], kind) + 1) / (reference.rows + 2)
             most = rows >= FEWEST_ROWS and count / rows > usual + EXCESS_SHARE
-            if most or (count == rows and usual**rows < CHANCE):
+            if most or (count == rows and usual < SPARSE_SHARE and usual**rows < CHANCE):
                 names.append(repr(name))
         return ", ".join(names)

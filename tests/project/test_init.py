@@ -19,7 +19,8 @@ def home(tmp_path, monkeypatch):
 
 
 def init(*options, table="churn.csv", target="outcome"):
-    return main(["init", table, "--target", target, *options])
+    default = [] if "--target" in options else ["--target", target]
+    return main(["init", table, *default, *options])
 
 
 def git(*arguments, cwd="."):
