@@ -11,6 +11,7 @@ from tabverdict.features.store import fold_data
 from tabverdict.io.files import atomic
 from tabverdict.io.parquet import read_table
 from tabverdict.io.workspace import Workspace
+from tabverdict.models.records import OutOfFold
 from tabverdict.models.reference import constant_scores, incumbent_scores, linear_scores
 from tabverdict.project.params import Params
 from tabverdict.split.plan import Plan
@@ -26,15 +27,19 @@ def run(workspace: Workspace, params: Params) -> None:
 
     with atomic(work.anchors) as folder:
 
-        def save(name: str, scores: Floats, method: str, weight: Floats = fitter.weight) -> None:
+        def cross_fit(scores: Floats, method: str, weight: Floats = fitter.weight) -> OutOfFold:
             calibration = params.calibration.model_copy(update={"method": method})
             own = replace(fitter, calibration=calibration, weight=weight)
-            own.cross_fit([fixed(scores)]).save(folder / name)
+            return own.cross_fit([fixed(scores)])
 
         sizes = [len(fold.validation) for fold in plan.folds]
-        save("constant", np.vstack([*map(constant_scores, folds, sizes)]), "none")
-        save("linear", np.vstack([*map(linear_scores, folds)]), params.calibration.method)
+        constant = cross_fit(np.vstack([*map(constant_scores, folds, sizes)]), "none")
+        if constant.uncalibrated is not None:
+            constant.uncalibrated[:] = 0  # The folds' averages differ, which is no ranking.
+        constant.save(folder / "constant")
+        linear = np.vstack([*map(linear_scores, folds)])
+        cross_fit(linear, params.calibration.method).save(folder / "linear")
         if name := schema.column_with("incumbent"):
             column = read_table(work.development, [name])[name].to_numpy()[plan.validation_rows]
             scores = incumbent_scores(schema.task, column, fitter.target)
-            save("incumbent", scores, "auto", fitter.weight * ~np.isnan(column))
+            cross_fit(scores, "auto", fitter.weight * ~np.isnan(column)).save(folder / "incumbent")

@@ -34,7 +34,7 @@ def search_keys(training: TrainingRows, most: int) -> list[tuple[str, ...]]:
     outcome = training.task.indicators(training.target)[:, 0]
 
     def encode(key: Key) -> Floats:
-        return encoder.out_of_fold(key)[:, 0]
+        return encoder.out_of_fold(key)[:, 0].astype(np.float64)
 
     exact = {name: column_key(training, name, len(training)) for name in names}
     binned = {

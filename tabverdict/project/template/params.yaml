@@ -94,7 +94,7 @@ forest: # random forest; trained only when the roster lists it
   feature_fraction: 0.4 # share of columns tried at each split
 
 calibration:
-  method: auto # scale (Platt, or temperature for multiclass) or none; auto scales where it helps
+  method: auto # scale (Platt, or temperature for multiclass) or none; auto scales where it helps out of fold
   coverage: 0.9 # share of true values that a regression interval should hold
 
 decision: # binary targets
@@ -110,7 +110,7 @@ verdict:
   metric: auto # auto is value where given, and otherwise pr_auc, log_loss or rmse by task
   min_gain: 0.01 # relative gain over the baseline that a network must reach
   blend_min_gain: 0.03 # the same for the blend, which doubles the upkeep
-  confidence: 0.95 # of the intervals, for all challengers at once
+  confidence: 0.95 # of each bound on a gain; the lower bounds hold for all challengers at once
   precision: 0.5 # at which recall is reported
   max_latency_us: null # a model slower than this on one row is ruled out
   max_size_mb: null # and so is a larger file
