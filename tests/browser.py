@@ -1,4 +1,4 @@
-"""Open an HTML file in Chromium, set in DejaVu Sans, the widest of the usual default fonts.
+"""Open an HTML file or a URL in Chromium, set in DejaVu Sans, the widest usual default font.
 
 with open_page(path) as page:
     assert page.faults(390) == page.faults_in_print() == []
@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -66,9 +67,8 @@ class Page:
         self._session = self._call("Target.attachToTarget", flatten=True, **target)
         self._call("Log.enable")
         self._call("Page.enable")
-        self._call("Page.navigate", url=path.resolve().as_uri())
-        while self.evaluate("document.readyState + location.protocol") != "completefile:":
-            pass
+        self._call("Page.navigate", url=path if isinstance(path, str) else path.resolve().as_uri())
+        self.wait_for("document.readyState == 'complete' && location.protocol != 'about:'")
         self.evaluate(SET_FONT)
 
     def _call(self, method, **params):
@@ -91,6 +91,12 @@ class Page:
         answer = self._call("Runtime.evaluate", expression=script, returnByValue=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
+
+    def wait_for(self, script):
+        deadline = time.monotonic() + 60
+        while not self.evaluate(script):
+            assert time.monotonic() < deadline, script
+            time.sleep(0.02)
 
     def _lay_out(self, width, media="screen"):
         self._call("Emulation.setEmulatedMedia", media=media)

@@ -58,7 +58,7 @@ class Model:
         self.json_rows = RowReader(card.columns, self._options, from_json=True)
         self._tracked = ["unknown"] if "unknown" in scorer.outputs else []
         self._lightgbm_text = lightgbm_text
-        self._threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
+        self.threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
         self._outputs, self._names = list(self.task.outputs), self.task.prediction_columns
 
     @classmethod
@@ -170,7 +170,7 @@ class Model:
             return {"prediction": results[0].item(), "prediction_low": low, "prediction_high": high}
         (shares,) = results[0].tolist()
         binary = self.task.kind == "binary"
-        decided = shares[1] >= self._threshold if binary else shares.index(max(shares))
+        decided = shares[1] >= self.threshold if binary else shares.index(max(shares))
         return dict(zip(self._names, (self.task.classes[decided], *shares), strict=True))
 
     def _columns(self, feeds: Feeds, explain: int, also: Sequence[str] = ()) -> list[Array]:
@@ -199,7 +199,7 @@ class Model:
 
     def _decide(self, probabilities: Array) -> Ints:
         if self.task.kind == "binary":
-            return (probabilities[:, 1] >= self._threshold).astype(np.intp)
+            return (probabilities[:, 1] >= self.threshold).astype(np.intp)
         return probabilities.argmax(axis=1)
 
     def _vocabulary(self, name: str) -> Sequence[object] | None:

@@ -6,34 +6,32 @@ import logging
 import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from time import perf_counter
 
 from fastapi import FastAPI, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from tabverdict.report.rendering import render
-from tabverdict.server.answers import MAX_BODY_BYTES, MAX_REASONS, Answer, Refusal, answer
+from tabverdict.server.answers import MAX_REASONS, Answer, Refusal, answer
 from tabverdict.server.spec import openapi
 from tabverdict.server.telemetry import Telemetry
 from tabverdict.server.versions import Version, Versions
+from tabverdict.server.workload import RETRY_AFTER_SECONDS, Workload
 
 log = logging.getLogger("tabverdict")
 
 POLL_SECONDS = 0.5
-SMALL_BODY_BYTES = 16_384
-"""Handing a single row this small to a thread would cost more than scoring it."""
 DOCS = Path(__file__).parent / "templates" / "docs.html"
 
 
 def build_app(versions: Versions, token: str | None) -> FastAPI:
-    telemetry = Telemetry(versions)
+    telemetry, workload = Telemetry(versions), Workload()
 
     async def watch() -> None:
         while True:
@@ -64,7 +62,7 @@ def build_app(versions: Versions, token: str | None) -> FastAPI:
             authorise(request)
             version = _choose(versions, request.query_params.get("version"))
             name = version.name
-            result = await _answer(version, request)
+            result = await _answer(version, request, workload)
             response = _json(result.content)
             if result.bad_rows:
                 telemetry.errors.labels("row").inc(result.bad_rows)
@@ -126,15 +124,13 @@ def _choose(versions: Versions, wanted: str | None) -> Version:
     raise Refusal(HTTPStatus.NOT_FOUND, "That version is not being served. /ready lists them.")
 
 
-async def _answer(version: Version, request: Request) -> Answer:
+async def _answer(version: Version, request: Request, workload: Workload) -> Answer:
     reasons = request.query_params.get("explain", "0")
     if not (reasons.isdecimal() and len(reasons) < 10 and int(reasons) <= MAX_REASONS):
         raise Refusal(HTTPStatus.BAD_REQUEST, f"explain must be a count up to {MAX_REASONS:,}.")
-    body = await _read_body(request)
     try:
-        if len(body) <= SMALL_BODY_BYTES and body.startswith(b"{") and not int(reasons):
-            return answer(version, body, 0)
-        return await run_in_threadpool(answer, version, body, int(reasons))
+        score = partial(answer, version, explain=int(reasons))
+        return await workload.run(request, score, slow=int(reasons) > 0)
     except Refusal:
         raise
     except ModuleNotFoundError:
@@ -147,24 +143,6 @@ async def _answer(version: Version, request: Request) -> Answer:
         raise Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "The model failed on this input.") from None
 
 
-async def _read_body(request: Request) -> bytes:
-    parts, size = [], 0
-    try:
-        _limit_size(int(request.headers.get("content-length", 0)))
-        async for part in request.stream():
-            parts.append(part)
-            _limit_size(size := size + len(part))
-    except ClientDisconnect:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The body was cut short.") from None
-    return b"".join(parts)
-
-
-def _limit_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        message = f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send fewer rows at a time."
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
-
-
 def _json(content: object, status: int = 200) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
@@ -174,4 +152,6 @@ def _refuse(refusal: Refusal, version: str = "") -> Response:
     response = _json(named | {"error": str(refusal)}, refusal.status.value)
     if refusal.status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        response.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
     return response

@@ -8,7 +8,7 @@ from tabverdict.errors import InputError
 from tabverdict.io.documents import Document, check, parse_yaml
 from tabverdict.io.files import write_text
 from tabverdict.io.workspace import RELEASED_MODEL
-from tabverdict.runtime.model import Model
+from tabverdict.server.releases import open_checked, released_sha256, version_files
 
 ROUTING_FILE = "routing.json"
 CHANGES_REMEMBERED = 20
@@ -30,12 +30,6 @@ class Routing(Document):
     current: Labels
     earlier: list[Labels] = []
     """Oldest first. A rollback takes the last."""
-
-
-def version_files(releases: Path) -> dict[int, Path]:
-    """Newest first."""
-    files = [path for path in releases.glob(f"*/{RELEASED_MODEL}") if path.parent.name.isdecimal()]
-    return dict(sorted(((int(path.parent.name), path) for path in files), reverse=True))
 
 
 def read_routing(releases: Path) -> Routing | None:
@@ -65,7 +59,7 @@ def route(
     files = version_files(releases)
     for version in (routing.current.stable, routing.current.canary):
         if version in files:
-            Model.open(files[version])
+            open_checked(files[version], released_sha256(files[version]))
         elif version is not None:
             known = ", ".join(map(str, reversed(files)))
             raise InputError(f"{releases} has no version {version}. It has: {known}.")
@@ -88,7 +82,7 @@ def _unpinned(releases: Path, leaving_out: int | None) -> Routing:
 
 def _loads(path: Path) -> bool:
     try:
-        Model.open(path)
+        open_checked(path, released_sha256(path))
     except InputError:
         return False
     return True

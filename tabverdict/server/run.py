@@ -10,9 +10,11 @@ import uvicorn
 
 from tabverdict.errors import InputError
 from tabverdict.server.app import build_app
+from tabverdict.server.connection import KEEP_ALIVE_SECONDS, TimedConnection
 from tabverdict.server.versions import Versions
 
 TOKEN_VARIABLE = "TABVERDICT_TOKEN"
+SHUTDOWN_SECONDS = 20
 
 
 def serve(source: Path, host: str, port: int, no_auth: bool) -> None:
@@ -22,8 +24,16 @@ def serve(source: Path, host: str, port: int, no_auth: bool) -> None:
     with _listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"Listening on http://{shown}:{listener.getsockname()[1]} (see /docs)", flush=True)
-        # An access log would hold whatever callers put in a query string.
-        config = uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)
+        config = uvicorn.Config(
+            app,
+            http=TimedConnection,
+            ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            access_log=False,  # It would hold whatever callers put in a query string.
+            log_level="warning",
+            server_header=False,
+        )
         uvicorn.Server(config).run(sockets=[listener])
 
 

@@ -4,6 +4,7 @@ from tabverdict.runtime.card import Card
 from tabverdict.runtime.feeds import input_layout
 from tabverdict.runtime.model import Model
 from tabverdict.server import answers
+from tabverdict.server.connection import READ_SECONDS
 from tabverdict.server.versions import Version
 from tabverdict.table.column_types import Json
 
@@ -12,12 +13,14 @@ REFUSALS = {
     "400": f"Not JSON, nested over {answers.MAX_DEPTH} levels deep, or a bad `explain`.",
     "401": "The bearer token is missing or wrong.",
     "404": "The version asked for is not being served.",
+    "408": f"The request took over {READ_SECONDS} s to arrive.",
     "413": (
         f"Over {answers.MAX_BODY_BYTES // 2**20} MiB or {answers.MAX_ROWS:,} rows "
         f"({answers.MAX_EXPLAINED_ROWS:,} with `explain`)."
     ),
     "422": "A single row lacks a column or has a cell that cannot be read.",
     "501": "Explaining trees needs the extra tabverdict[explain].",
+    "503": "The server is busy. Send the request again after `Retry-After` seconds.",
 }
 
 
@@ -34,6 +37,7 @@ def openapi(version: Version, secured: bool) -> Json:
         "info": {
             "title": f"Predict {card.target.column} with {card.name}",
             "version": version.name,
+            "description": _decision(version.model),
         },
         "paths": {
             "/predict": {"post": _predict(card) | security},
@@ -63,6 +67,23 @@ def example_row(card: Card) -> Json:
     for name, column in card.columns.items():
         example |= column.handler.raw_cells(name, row.get(name, [None]))
     return example
+
+
+def _decision(model: Model) -> str:
+    if model.task.kind == "binary":
+        positive = model.task.classes[1]
+        return (
+            f"The prediction is {positive!r} when probability_{positive} is at or above the "
+            f"threshold, {model.threshold:.6g}."
+        )
+    if model.task.kind == "multiclass":
+        return "The prediction is the most probable label."
+    if model.card.coverage is None:
+        return "The prediction is a value, with an interval."
+    return (
+        f"The interval from prediction_low to prediction_high is meant to hold "
+        f"{model.card.coverage * 100:.6g}% of the true values."
+    )
 
 
 def _row(card: Card) -> Json:

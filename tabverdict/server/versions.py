@@ -1,22 +1,22 @@
 """Keep the served models in step with the files, and never let go of one for a broken one."""
 
-import hashlib
 import logging
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import RELEASED_MODEL
 from tabverdict.runtime.model import Model
-from tabverdict.server.routing import no_versions, read_routing, version_files
+from tabverdict.server.releases import LEDGER_FILE, open_checked, released_sha256, version_files
+from tabverdict.server.routing import no_versions, read_routing
 from tabverdict.server.usage import Usage
 
 log = logging.getLogger("tabverdict")
 
 HASH_DIGITS = 12
-Stamp = tuple[Path, int, int, int]
-"""A file as it was at one moment."""
+Stamp = tuple[Path, str | None, tuple[int, ...]]
+"""A file as it was at one moment, with the SHA-256 that it was to have."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Version:
     """A release's number, or the start of a lone file's SHA-256."""
     model: Model
     usage: Usage
+    sha256: str
     stamp: Stamp
 
 
@@ -55,8 +56,12 @@ class Versions:
         problems: list[str] = []
         self.deployment = self._wanted(problems)
         self._adopt(self.deployment, problems)
+        if self._is_folder and not (source / LEDGER_FILE).is_file():
+            log.warning("%s has no %s to check its models against", source, LEDGER_FILE)
 
     def refresh(self) -> None:
+        if not self._is_folder:
+            return  # Each `dvc exp run` overwrites models/champion.onnx, and that is no release.
         problems: list[str] = []
         try:
             deployment = self._wanted(problems)
@@ -106,22 +111,28 @@ class Versions:
         raise InputError(problems.pop(0)) if problems else no_versions(self._source)
 
     def _load(self, path: Path) -> Version:
-        if not path.is_file():
-            raise InputError(f"{path} is missing. Give a model file or a releases folder.")
-        status = path.stat()
-        stamp = (path, status.st_ino, status.st_size, status.st_ctime_ns)
-        for version in self._loaded:
-            if version.stamp == stamp:
-                return version
+        released = released_sha256(path)
+        stamp = (path, released, _file_state(path))
+        serving = next((version for version in self._loaded if version.stamp[0] == path), None)
+        if serving and serving.stamp == stamp:
+            return serving
         if stamp in self._refusals:
             raise InputError(self._refusals[stamp])
         try:
-            model = Model.open(path)
+            # Even without a ledger, a version stays the file that it was.
+            model, sha256 = open_checked(path, released or (serving.sha256 if serving else None))
         except InputError as error:
             self._refusals[stamp] = str(error)
             raise
-        if self._is_folder:
-            name = path.parent.name
-        else:
-            name = hashlib.sha256(path.read_bytes()).hexdigest()[:HASH_DIGITS]
-        return Version(name, model, Usage(model), stamp)
+        if serving and serving.sha256 == sha256:
+            return replace(serving, stamp=stamp)
+        name = path.parent.name if self._is_folder else sha256[:HASH_DIGITS]
+        return Version(name, model, Usage(model), sha256, stamp)
+
+
+def _file_state(path: Path) -> tuple[int, ...]:
+    if not path.is_file():
+        return ()
+    status = path.stat()
+    # On Windows ctime is the time of creation. Elsewhere it shows a copy that kept its mtime.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -39,7 +39,7 @@ def serving(tmp_path_factory):
                 with Server(
                     base_url=announcement.split()[2], timeout=60, trust_env=False
                 ) as server:
-                    server.log = log
+                    server.log, server.process = log, process
                     yield server
             finally:
                 process.terminate()

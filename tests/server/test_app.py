@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,7 +12,8 @@ import tabverdict
 from tabverdict.cli import main
 from tabverdict.server import answers
 from tabverdict.server.run import bearer_token
-from tests.toy_models import make_frame
+from tests.browser import needs_browser, open_page
+from tests.toy_models import COLUMNS, THRESHOLD, make_frame
 
 FRAME = make_frame(300, seed=1)
 ROWS = json.loads(FRAME.to_json(orient="records", date_format="iso", double_precision=15))
@@ -108,12 +108,38 @@ def test_the_specification_has_a_working_example_and_a_page_without_outside_link
     assert "//" not in page
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_shows_the_models_columns_on_the_page(server, tmp_path):
-    command = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
-    command += [f"--user-data-dir={tmp_path}", "--virtual-time-budget=5000", "--dump-dom"]
-    page = subprocess.check_output([*command, f"{server.base_url}/docs"], text=True, timeout=120)
-    assert "<td>embedding</td><td>vector</td>" in page
+@needs_browser
+def test_the_page_keeps_a_pasted_row_and_shows_what_really_happened(serving, model_path):
+    with (
+        serving(model_path, token="secret") as server,
+        open_page(f"{server.base_url}/docs") as page,
+    ):
+
+        def text_after(script, where):
+            page.evaluate(script)
+            page.wait_for(f"element('{where}').textContent != 'Waiting…'")
+            return page.evaluate(f"element('{where}').textContent")
+
+        def enter(token):
+            typing = f"element('token').value = '{token}'"
+            return text_after(
+                f"{typing}; element('token').dispatchEvent(new Event('change'))", "status"
+            )
+
+        pasted, click = json.dumps(ROWS[0]), "element('send').click()"
+        assert "needs a token" in text_after(f"element('body').value = {pasted!r}", "status")
+        assert "refused" in enter("wrong")
+        assert text_after(click, "answer").startswith("401")
+        assert "accepted" in enter("secret") == enter("secret")
+        assert page.evaluate("element('body').value") == pasted
+        assert page.evaluate("element('columns').rows.length") == 1 + len(COLUMNS)
+        assert f"threshold, {THRESHOLD}." in page.evaluate("document.body.innerText")
+        assert text_after(click, "answer").startswith("200")
+        assert page.faults(390) == []
+
+        server.process.terminate()
+        server.process.wait(30)
+        assert text_after(click, "answer").startswith("The request got no answer")
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):

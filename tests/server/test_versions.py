@@ -1,6 +1,10 @@
+import hashlib
+import json
+import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -74,7 +78,7 @@ def test_rollback_needs_no_earlier_command_and_pins_the_version(releases):
     assert served(versions) == {"stable": "10"}
 
 
-@pytest.mark.parametrize("name", [ROUTING_FILE, "2/model.onnx"])
+@pytest.mark.parametrize("name", [ROUTING_FILE, "ledger.json", "2/model.onnx"])
 def test_damage_to_a_file_in_use_changes_nothing(releases, name):
     versions = Versions(releases)
     (releases / name).write_text("{oops")
@@ -82,14 +86,76 @@ def test_damage_to_a_file_in_use_changes_nothing(releases, name):
     assert name in versions.problems[0]
 
 
-def test_a_lone_file_is_reloaded_when_a_sound_one_replaces_it(tmp_path):
+def test_an_experiment_that_overwrites_a_lone_file_does_not_go_live(tmp_path):
     path = write_model(tmp_path / "champion.onnx", slope=1)
     versions = Versions(path)
-    first = served(versions)
-    path.write_bytes(b"")
-    assert served(versions) == first
+    first = versions.deployment
     write_model(path, slope=2)
-    assert served(versions) != first
+    versions.refresh()
+    assert (versions.deployment, versions.problems) == (first, [])
+
+
+def write_ledger(releases, slopes):
+    openings = [
+        {
+            "release": number,
+            "frozen": {"models": {"champion": hashlib.sha256(model_bytes(slope=x)).hexdigest()}},
+        }
+        for number, x in enumerate(slopes, 1)
+    ]
+    (releases / "ledger.json").write_text(json.dumps({"openings": openings}))
+
+
+def test_only_what_the_ledger_recorded_is_served_or_routed_to(releases, capsys):
+    write_ledger(releases, [1, 2])
+    replaced = write_model(releases / "2" / "model.onnx", slope=5)
+    write_model(releases / "3" / "model.onnx", slope=3)
+    versions = Versions(releases)
+    assert served(versions) == {"stable": "1"}
+    assert "has no release 3" in versions.problems[0]
+    assert "is not the file that was released" in versions.problems[1]
+    assert route(releases, "--stable 2") == 2
+    assert "SHA-256" in capsys.readouterr().err
+    with pytest.raises(tabverdict.InputError, match="SHA-256"):
+        Versions(replaced)
+    write_ledger(releases, [1, 2, 3])
+    assert served(versions) == {"stable": "3"}
+
+
+@pytest.mark.parametrize("has_ledger", [True, False])
+def test_a_version_in_use_stays_the_file_that_it_was(releases, monkeypatch, has_ledger):
+    real = Path.stat
+
+    def as_on_windows(path, **options):
+        status = real(path, **options)
+        return os.stat_result(status, {"st_mtime_ns": status.st_mtime_ns, "st_ctime_ns": 0})
+
+    monkeypatch.setattr(Path, "stat", as_on_windows)
+    if has_ledger:
+        write_ledger(releases, [1, 2])
+    versions = Versions(releases)
+    first, path = versions.deployment.stable, releases / "2" / "model.onnx"
+    # Of the same size, and sound: the file's checksum is optional.
+    content = path.read_bytes()
+    path.write_bytes(content.replace(b"crc32", b"other"))
+    os.utime(path, (1, 1))
+    versions.refresh()
+    assert versions.deployment.stable is first
+    assert "is not the file that was released" in versions.problems[0]
+    path.write_bytes(content)
+    versions.refresh()
+    assert (versions.deployment.stable.usage, versions.problems) == (first.usage, [])
+
+
+def test_a_release_that_dvc_has_not_fetched_is_named_and_served_once_it_arrives(releases):
+    write_ledger(releases, [1, 2, 3])
+    (releases / "3").mkdir()
+    (releases / "3" / "model.onnx.dvc").write_text("outs: []")
+    versions = Versions(releases)
+    assert served(versions) == {"stable": "2"}
+    assert "dvc pull" in versions.problems[0]
+    write_model(releases / "3" / "model.onnx", slope=3)
+    assert served(versions) == {"stable": "3"}
 
 
 @pytest.mark.parametrize(
