@@ -22,7 +22,7 @@ from tests.training.ray.loopback_cluster import Nodes, two_nodes
 
 SETTINGS = {
     "roster": "{gbt: {section: gbt}, mlp: {section: mlp}}",
-    "mlp.epochs": 30,
+    "mlp.batch_size": 256,
     "mlp.input_dropout": 0,
     "compute.engine": "ray",
     "compute.workers": 2,
@@ -35,7 +35,7 @@ MOMENTS = {
     "starting": ("ray::RayTrainWorker", ""),
     "tasks": ("ray::_open", ""),
 }
-PATIENCE_SECONDS = 900
+PATIENCE_SECONDS = 3600
 
 
 def has_come(moment: str, nodes: Nodes) -> bool:
@@ -61,7 +61,7 @@ def repro(project: Path, nodes: Nodes, label: str, lose: str | None = None) -> i
         while not has_come(lose, nodes):
             assert dvc.poll() is None, f"The run ended before that moment:\n{log.read_text()}"
             time.sleep(0.2)
-        nodes.second_node("kill")
+        nodes.kill_second()
     code, said = dvc.wait(PATIENCE_SECONDS), log.read_text()
     ending = [line for line in said.splitlines() if line.startswith("tabverdict: ")]
     print(
@@ -73,22 +73,23 @@ def repro(project: Path, nodes: Nodes, label: str, lose: str | None = None) -> i
     return code
 
 
+def results(project: Path, lose: str | None) -> dict[str, bytes]:
+    """The model files and metrics of a new project, run on a new cluster."""
+    start_project(project, make_table("binary"), settings=SETTINGS)
+    with two_nodes(cpus=2) as nodes:
+        if repro(project, nodes, f"one lost: {lose}" if lose else "two nodes", lose):
+            assert lose and repro(project, nodes, "again, on one node") == 0
+    return contents(project / "models") | {"metrics": (project / workspace.metrics).read_bytes()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lose", nargs="+", choices=MOMENTS, default=list(MOMENTS))
-    moments, table = parser.parse_args().lose, make_table("binary")
-    with tempfile.TemporaryDirectory() as scratch, two_nodes(cpus=2) as nodes:
-        whole = start_project(Path(scratch, "whole"), table, settings=SETTINGS)
-        assert repro(whole, nodes, "two nodes") == 0
+    moments = parser.parse_args().lose
+    with tempfile.TemporaryDirectory() as scratch:
+        expected = results(Path(scratch, "whole"), None)
         for moment in moments:
-            project = start_project(Path(scratch, moment), table, settings=SETTINGS)
-            if repro(project, nodes, f"one lost: {moment}", moment):
-                assert repro(project, nodes, "again, on one node") == 0
-            assert contents(project / "models") == contents(whole / "models")
-            assert (project / workspace.metrics).read_text() == (
-                whole / workspace.metrics
-            ).read_text()
-            nodes.second_node("start")
+            assert results(Path(scratch, moment), moment) == expected
     print("Every run ended with the same model files and metrics.")
 
 

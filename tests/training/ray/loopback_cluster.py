@@ -31,9 +31,8 @@ class Nodes:
         self.process, self.address = process, process.stdout.readline().strip()
         assert self.address.startswith("127.0.0.1:")
 
-    def second_node(self, action):
-        """`kill` it without notice, or `start` a new one."""
-        print(action, file=self.process.stdin, flush=True)
+    def kill_second(self):
+        print(file=self.process.stdin, flush=True)
         assert self.process.stdout.readline() == "done\n"
 
 
@@ -65,11 +64,8 @@ def _run_until_input_closes(cpus):
     cluster.add_node(**node, include_dashboard=False, no_monitor=True)
     second = cluster.add_node(**node)
     print(cluster.address, flush=True)
-    for action in sys.stdin:
-        if action == "kill\n":
-            cluster.remove_node(second, allow_graceful=False)
-        else:
-            second = cluster.add_node(**node)
+    for _ in sys.stdin:
+        cluster.remove_node(second, allow_graceful=False)
         print("done", flush=True)
     cluster.shutdown()
 
