@@ -56,6 +56,8 @@ class ColumnCheck:
                 distance = self._magnitudes(self.reference.histogram, values)
             elif self.reference.trend and len(values):
                 distance = self._trend(self.reference.trend, typed, values)
+            elif self.reference.plausible and len(values):
+                distance = self._times(values, *self.reference.plausible)
         else:
             levels = folded(level_counts(typed, self.name), self.column)
             missing = self._missing(rows - sum(levels.values()), rows)
@@ -116,6 +118,17 @@ class ColumnCheck:
             )
             chart = [Bar(label="latest value", recorded=trend.high, now=typical, is_share=False)]
             self._alert("distribution", message, True, chart)
+        return gap.distance
+
+    def _times(self, values: Floats, earliest: float, latest: float) -> Distance | None:
+        """Plausible times have no distance, since nothing more is asked of them."""
+        early, late = np.count_nonzero(values < earliest), np.count_nonzero(values > latest)
+        gap = self.test.compare([0, 0], self.reference_rows, [early, late], len(values), TOLERANCE)
+        if not gap.distance.exceeded:
+            return None
+        side = ("before", "after")[gap.position]
+        message = f"lies far {side} the times of training in {gap.now:.1%} of values"
+        self._alert("distribution", message, True, [gap.bar(f"far {side} training")])
         return gap.distance
 
     def _levels(self, levels: dict[str, int]) -> Distance:

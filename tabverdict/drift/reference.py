@@ -14,7 +14,7 @@ from tabverdict.drift.importance import permutation_importance
 from tabverdict.drift.performance import measure_performance, moments, performance_terms
 from tabverdict.drift.periods import period_ranges, time_span
 from tabverdict.drift.synthetic import synthetic_rows
-from tabverdict.drift.trends import find_trends
+from tabverdict.drift.trends import find_trends, plausible_times
 from tabverdict.runtime.card import Card, ColumnReference, Range, Reference, ScoreReference
 from tabverdict.runtime.feeds import (
     CATEGORIES,
@@ -135,7 +135,10 @@ def _column_references(
         present_times = None if times is None else times[~missing]
         fields: dict[str, Any] = {"trend": trends.get(name)}
         if name not in counts:
-            if np.count_nonzero(~missing) >= min_count and name not in ever_new:
+            has_values = np.count_nonzero(~missing) >= min_count
+            if has_values and name in dates:
+                fields["plausible"] = plausible_times(cells.to_numpy(), column, min_count)
+            elif has_values and name not in ever_new:
                 fields = _magnitude_fields(cells, column, present_times, min_count)
         elif name == entity or name in ever_new:
             fields["unknown"] = np.count_nonzero(~missing)

@@ -1,4 +1,4 @@
-"""Numbers that only ever rose with the date, such as a year or a counter, and where they may go."""
+"""Where dates, and numbers that only ever rose with them such as a year or a counter, may go."""
 
 from collections.abc import Mapping
 
@@ -12,6 +12,16 @@ from tabverdict.table.schema import ColumnSpec
 LARGEST_CALENDAR_NUMBER = 366
 FASTEST_PACE = 2
 """As a multiple of the pace in training."""
+DECADE = 10 * 365 * 86_400
+PERIOD_NUMBER_REACH = 20
+"""As a multiple of the recorded range."""
+
+
+def plausible_times(values: Floats, column: ColumnSpec, min_count: int) -> tuple[float, float]:
+    """Wide enough for any model's life, and too narrow for 1970 or a placeholder in 2099."""
+    first, last = pooled_quantiles(values, [0, 1], min_count)
+    reach = DECADE if column.type == "time" else PERIOD_NUMBER_REACH * (last - first + 1)
+    return first - reach, last + reach
 
 
 def find_trends(

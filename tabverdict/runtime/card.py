@@ -70,6 +70,8 @@ class ColumnReference(Document):
     unknown: int = 0
     """How many of as many fresh rows would hold a category that the model does not know."""
     trend: Trend | None = None
+    plausible: tuple[float, float] | None = None
+    """For a time, the bounds past which it has not moved on but is broken."""
     missing_ranges: list[Range] = []
     unknown_ranges: list[Range] = []
     value_ranges: list[Range] = []

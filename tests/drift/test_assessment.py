@@ -53,6 +53,7 @@ def test_fresh_rows_from_later_dates_seldom_alarm(check, kind, rows, trials):
         (lambda x: x.assign(embedding=x["embedding"] * 5), ("distribution", "embedding")),
         (lambda x: x.replace({"plan": {"pro": "Premium"}}), ("unknown", "plan")),
         (lambda x: x.assign(shop="id-" + x["shop"]), ("unknown", "shop")),
+        (lambda x: x.assign(seen=pd.Timestamp(0, tz="UTC")), ("distribution", "seen")),
         (lambda x: x.assign(age=np.nan), ("missing", "age")),
         (lambda x: x.assign(note=""), ("missing", "note")),
     ],
