@@ -46,6 +46,8 @@ def combine(parts: Iterable[Array | int], rows: int) -> Array:
 
 def numbered(keys: Array) -> Array:
     """Distinct keys: the n-th occurrence of each is hashed with n."""
+    if np.diff(np.sort(keys)).all():  # The usual case, and far quicker to find out.
+        return combine([keys, 0], len(keys))
     return combine([keys, pd.Series(keys).groupby(keys, sort=False).cumcount().values], len(keys))
 
 

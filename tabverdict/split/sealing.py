@@ -73,9 +73,11 @@ class Draw:
         """The record of a split that was drawn in another way, of a table of `count` rows."""
         start = None
         if self.time is not None:
-            start = float(column(self.time).to_numpy()[rows.validation].min())
+            times = column(self.time).to_numpy()
             if self.entity is None:
-                return Sides(start=start)
+                return Sides(start=float(times[rows.validation].min()))
+            # The period's first rows may be of other entities, so take its earliest possible start.
+            start = float(np.nextafter(times[rows.train].max() + self.settings.gap_length, np.inf))
         sides = _sides_of(rows, count, None, np.full(count, UNASSIGNED, np.int8))
         kept, bands = sides != UNASSIGNED, Sides().bands_for(self.schema)
         hashes = band_hashes(column, self.schema, bands, count)[:, kept]

@@ -8,11 +8,16 @@ import pytest
 
 from tabverdict.errors import InputError
 from tabverdict.io.parquet import read_table
+from tabverdict.project.params import default_params
+from tabverdict.split.columns import column_reader
+from tabverdict.split.splitting import draw_of, format_1_rows
+from tabverdict.table.schema import read_schema
 from tests.audit.projects import honest, run_split
 from tests.projects import workspace
 from tests.stages import contents
 
 ROWS = 1000
+RULES = [{}, {"entity": "who"}, {"time": "n"}, {"time": "n", "entity": "who"}]
 
 
 def table_of(rows=ROWS, first=0, task="binary"):
@@ -77,7 +82,19 @@ def test_only_the_split_seed_moves_the_test_rows_and_old_settings_get_their_old_
     assert sides(table) == first
 
 
-@pytest.mark.parametrize("keys", [{}, {"entity": "who"}, {"time": "n", "entity": "who"}])
+@pytest.mark.parametrize("keys", RULES)
+def test_the_record_of_a_format_1_split_gives_that_split(keys):
+    table = table_of()
+    settings = {"split.seed": 3, "split.gap": 5 if "time" in keys else 0}
+    sides(table, settings=settings, **keys)
+    draw = draw_of(read_schema(workspace.schema), default_params(settings).split)
+    column = column_reader(workspace.work.valid_table)
+    rows = format_1_rows(column, draw)
+    draw.record(column, rows, ROWS).save(workspace.work.sides / draw.file_name)
+    assert sides(table, settings=settings, **keys) == [set(rows.train), set(rows.validation)]
+
+
+@pytest.mark.parametrize("keys", RULES)
 def test_running_again_writes_the_same_bytes(keys):
     sides(table_of(), **keys)
     table = grown(table_of()[100:]).assign(extra=1.0)
