@@ -104,7 +104,8 @@ def _statistics(values: Floats, feature: Feature, method: str, min_count: int) -
         spread = third - first or _deviation(known)
     else:
         centre, spread = (known.mean(), _deviation(known)) if method == "standard" else (0.0, 1.0)
-    low, high = centre - HARD_CLIP * spread, centre + HARD_CLIP * spread
+    reach = HARD_CLIP * float(spread)  # Infinite, without a warning, for the largest numbers.
+    low, high = centre - reach, centre + reach
     if feature.kind == "time":
         # Every future row lies past the training range, where a network's slope is a guess.
         low, high = pooled_quantiles(known, [0, 1], min_count)

@@ -25,12 +25,11 @@ NAMES = {
     "linear": "Linear model",
     "incumbent": "Existing score",
 }
-LOSES_TO = {
-    "constant": "does no better than always predicting the average",
-    "incumbent": "loses to the score already in use",
-    "linear": "loses to a plain linear model",
+RIVALS = {
+    "constant": "always predicting the average",
+    "incumbent": "the score already in use",
+    "linear": "a plain linear model",
 }
-"""The gravest first."""
 MOST_TIMES = 50
 COVERAGE_GAP = 0.03
 RATE_GAP = 0.25
@@ -79,13 +78,18 @@ def objection_in_words(objection: Objection, evaluation: Evaluation) -> str:
 def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     """A reference model that beats the champion comes before the contest itself."""
     tone, headline, summary = _contest(evaluation)
-    for reference in filter(evaluation.over_references.__contains__, LOSES_TO):
-        over = evaluation.over_references[reference]
-        worth_saying = 0 if reference == "constant" else evaluation.settings.min_gain
-        if over.high < 0 or over.gain <= -worth_saying:
-            loses = f"The champion, {_the(evaluation.ruling.champion)}, {LOSES_TO[reference]}."
-            tone = "bad" if tone == "bad" or reference == "constant" else "caution"
-            return tone, loses, f"Among the contestants: {summary[0].lower()}{summary[1:]}"
+    gains, champion = evaluation.over_references, _the(evaluation.ruling.champion)
+    if gains["constant"].gain <= 0:
+        useless = f"The champion, {champion}, does no better than {RIVALS['constant']}."
+        return "bad", useless, f"Check the table and the audit before anything else. {summary}"
+    rivals = [name for name in ("incumbent", "linear") if name in gains]
+    for name in rivals:
+        if gains[name].high < 0:
+            loses = f"The champion, {champion}, loses to {RIVALS[name]}."
+            return tone if tone == "bad" else "caution", loses, f"{headline} {summary}"
+    for name in rivals:
+        if gains[name].gain <= -evaluation.settings.min_gain:
+            return tone, f"{headline} {RIVALS[name].capitalize()} may be better still.", summary
     return tone, headline, summary
 
 
@@ -162,7 +166,7 @@ def _what_would_settle_it(evaluation: Evaluation) -> str:
             seeds = math.ceil(evaluation.seeds * share / left)
             return f"If the estimate holds, about {seeds} seeds would settle it."
     rows = significant(times * evaluation.rows, 2)
-    later = ", from a longer period" if "time" in comparison.method else ""
+    later = " over a longer period" if "time" in comparison.method else ""
     return (
         f"If the estimate holds, about {rows:,.0f} compared rows{later} would settle it: "
         f"{times:.1f} times these."
@@ -208,11 +212,8 @@ def _against_references(evaluation: Evaluation) -> Iterator[str]:
                 text += " That does not show that replacing it would help."
             yield text
         elif over.gain < 0 or (reference == "constant" and over.low <= 0):
-            rival = (
-                "a plain linear model" if reference == "linear" else "always predicting the average"
-            )
             doubt = "That is a clear loss." if over.high < 0 else "That may be chance."
-            yield f"Against {rival}, {gain}. {doubt}"
+            yield f"Against {RIVALS[reference]}, {gain}. {doubt}"
 
 
 def _reasons(evaluation: Evaluation) -> list[str]:
