@@ -131,7 +131,8 @@ def _write_release(
     result = score_test_rows(test_set, files, run.evaluation, opening, openings, threads)
     if _freeze(workspace, run) != opening.frozen:
         raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
-    page = render(PAGE, result=result, ledger=ledger, model_name=model_name)
+    aim = run.evaluation.records[opening.frozen.champion].coverage
+    page = render(PAGE, result=result, ledger=ledger, model_name=model_name, aim=aim)
     write_text(folder / PAGE.name, page)
     write_json(folder / RESULT_FILE, result.model_dump())
 
