@@ -65,7 +65,8 @@ def run_on_group(
             reason = str(error.controller_failure).strip().partition("\n")[0]
             raise InputError(
                 f"Ray Train could not start {workers} workers of {threads} CPUs: {reason} "
-                "Check with `ray status` that they are free, or lower compute.workers."
+                "A node may be lost or busy. Check with `ray status` and run the command again, "
+                "or lower compute.workers."
             ) from None
         return ray.get(results.get.remote())
 
