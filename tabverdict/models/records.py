@@ -135,7 +135,9 @@ class TrainedModel:
     def save(self, folder: Path) -> None:
         self.record.save(folder)
         self.out_of_fold.save(folder)
-        np.save(folder / "recombined.npy", self.recombined)
+        write_table(
+            folder / "recombined.parquet", pa.table(list(self.recombined), ["fold", "refit"])
+        )
         write_bytes(folder / "model.onnx", self.graph)
         if self.lightgbm_text:
             write_text(folder / "lightgbm.txt", self.lightgbm_text)
@@ -144,5 +146,5 @@ class TrainedModel:
     def load(cls, folder: Path) -> Self:
         graph, source = (folder / "model.onnx").read_bytes(), folder / "lightgbm.txt"
         text = source.read_text(encoding="utf-8") if source.exists() else None
-        recombined = np.load(folder / "recombined.npy")
+        recombined = np.array(read_table(folder / "recombined.parquet").columns)
         return cls(ModelRecord.load(folder), OutOfFold.load(folder), recombined, graph, text)

@@ -115,9 +115,9 @@ def test_the_card_takes_a_new_schema_key_only_with_a_new_format():
     blocks = card["columns"]["seen"], card["target"], card["read"]
     assert card["format"] == FORMAT == 2
     assert [" ".join(block) for block in blocks] == [
-        "type missing unit digits keep_case zone parts size",
+        "type missing unit digits keep_case zone last_year parts size",
         "column task labels positive",
-        "names date_order decimal sheet encoding",
+        "names date_order decimal thousands sheet encoding test_encoding",
     ]
 
 
