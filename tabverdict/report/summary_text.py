@@ -79,7 +79,7 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     """A reference model that beats the champion comes before the contest itself."""
     tone, headline, summary = _contest(evaluation)
     gains, champion = evaluation.over_references, _the(evaluation.ruling.champion)
-    if gains["constant"].gain <= 0:
+    if gains["constant"].gain <= evaluation.settings.min_gain:
         useless = f"The champion, {champion}, does no better than {RIVALS['constant']}."
         return "bad", useless, f"Check the table and the audit before anything else. {summary}"
     rivals = [name for name in ("incumbent", "linear") if name in gains]
