@@ -4,7 +4,7 @@ import pytest
 from tabverdict.features.linear import fit_linear
 from tabverdict.task import make_task
 
-ROWS = 4000
+ROWS = 40_000
 
 
 def fitted(task, matrix, target):
