@@ -82,7 +82,7 @@ stages:
   profile:
     desc: Measure what each model file costs to serve and maintain
     cmd: python -P -m tabverdict stage profile
-    deps: [work/code/profile, data/schema.yaml, work/split, work/calibrated, work/blend, work/timings]
+    deps: [work/code/profile, data/schema.yaml, work/split, work/features, work/calibrated, work/blend, work/timings]
     params: [roster, cost]
     outs: [work/profile.json]
     metrics:

@@ -22,7 +22,7 @@ def run(workspace: Workspace, params: Params) -> None:
 
     models = [TrainedModel.load(work.trained / name) for name in params.models]
     result = blend(fitter, models)
-    file = export_model(result, fitter, schema, fold_data(work.features, FINAL), work.development)
+    file = export_model(result, fitter, schema, fold_data(work.features, FINAL), work.model_inputs)
 
     result.save(work.blend, file)
     trees = [model for model in models if model.record.family != "network"]

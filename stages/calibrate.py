@@ -20,7 +20,7 @@ def run(workspace: Workspace, params: Params, model: str) -> None:
     fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
 
     result = calibrate(fitter, TrainedModel.load(work.trained / model))
-    file = export_model(result, fitter, schema, fold_data(work.features, FINAL), work.development)
+    file = export_model(result, fitter, schema, fold_data(work.features, FINAL), work.model_inputs)
 
     result.save(work.calibrated / model, file)
     write_bytes(workspace.model_file(model), file)

@@ -21,7 +21,7 @@ def run(workspace: Workspace, params: Params) -> None:
     for name, folder in work.contestants(params.models).items():
         path, record = workspace.model_file(name), ModelRecord.load(folder)
         model = Model.open(path, threads=1)
-        typed = read_rows(work.development, rows, list(model.card.columns))
+        typed = read_rows(work.model_inputs, rows, list(model.card.columns))
         training = sum(timings[member] for member in record.members or [name])
         costs[name] = measure(path, model, record, typed, training, params.cost.core_hour_usd)
         cards[name] = model.card

@@ -19,6 +19,7 @@ from tabverdict.io.parquet import read_rows
 from tabverdict.models.records import OutOfFold
 from tabverdict.runtime.card import CARD_KEY, LIGHTGBM_KEY, MIN_COUNT, Card
 from tabverdict.runtime.integrity import sealed
+from tabverdict.table.history import HistorySpec
 from tabverdict.table.schema import Schema
 
 REFERENCE_ROWS, REFERENCE_CELLS = 50_000, 5_000_000
@@ -30,13 +31,13 @@ def export_model(
     record, postprocessing = calibrated.record, calibrated.postprocessing
     model = assemble(onnx.load(final.preprocessing_file), schema.task, calibrated)
     graph, trees = serialised(model, record.name), calibrated.lightgbm_text
-    names = list(schema.features)
     card = Card(
         name=record.name,
         target=schema.target,
         target_column=schema.columns[schema.target.column],
         read=schema.read,
-        columns={name: schema.columns[name] for name in names},
+        columns=dict(schema.inputs),
+        history=HistorySpec.of(schema, fitter.plan.rule.gap) if schema.history else None,
         threshold=postprocessing.threshold,
         coverage=postprocessing.coverage,
         log_link=record.log_link,

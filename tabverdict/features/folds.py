@@ -15,8 +15,7 @@ from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import serialised
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import Scorer, open_session
-from tabverdict.split.plan import Fold, Plan
-from tabverdict.table.schema import Schema
+from tabverdict.split.plan import Fold
 
 ROW_GROUP_CELLS, ROW_GROUP_ROWS = 4_000_000, 32_768
 SCALING_CELLS, SCALING_ROWS = 10_000_000, 100_000
@@ -25,16 +24,13 @@ RECOMBINED_ROWS = (4_000, 40_000)
 
 def write_fold(
     files: FoldData,
-    development: pa.Table,
-    plan: Plan,
+    training: TrainingRows,
+    validation: pa.Table,
     fold: Fold,
-    schema: Schema,
-    cleared: list[str],
     settings: FeatureSettings,
-    seed: int,
 ) -> None:
-    columns = {name: schema.columns[name] for name in cleared}
-    training = TrainingRows(development, plan, fold.train, schema, columns, seed)
+    """`validation` holds the development rows as they are when they are not trained on."""
+    schema, columns, seed = training.schema, training.columns, training.seed
     fitted = fit_preprocessing(training, settings)
     features, graph = fitted.features, serialised(fitted.graph.build(), "Preprocessing")
     scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
@@ -59,7 +55,7 @@ def write_fold(
     def training_batches() -> Iterator[Matrices]:
         for start in range(0, len(training), step):
             span = slice(start, start + step)
-            batch, column = transform(development.take(fold.train[span])), 0
+            batch, column = transform(training.table(span)), 0
             for block in fitted.blocks:
                 end = column + len(block.features)
                 if block.out_of_fold is not None:
@@ -73,11 +69,11 @@ def write_fold(
     write_matrices(files.training_file, training_batches())
     batches = np.split(fold.validation, range(step, len(fold.validation), step))
     write_matrices(
-        files.validation_file, (transform(development.take(x)) for x in batches if len(x))
+        files.validation_file, (transform(validation.take(x)) for x in batches if len(x))
     )
     # Only a threshold is sensitive to how far the refit's scores spread.
     if schema.task.kind == "binary":
-        novel = recombined(development, plan.validation_rows, seed)
+        novel = recombined(validation, training.plan.validation_rows, seed)
         starts = range(0, len(novel), step)
         write_matrices(files.recombined_file, (transform(novel.slice(x, step)) for x in starts))
 

@@ -21,7 +21,7 @@ NEGLIGIBLE_NEGATIVES = 0.01
 @dataclass(frozen=True)
 class TrainingRows:
     _development: pa.Table
-    _plan: Plan
+    plan: Plan
     _rows: Ints
     schema: Schema
     columns: dict[str, Column]
@@ -33,6 +33,9 @@ class TrainingRows:
 
     def column(self, name: str) -> pa.Array:
         return self._development[name].take(self._rows).combine_chunks()
+
+    def table(self, span: slice) -> pa.Table:
+        return self._development.take(self._rows[span])
 
     def numbers(self, name: str) -> Floats:
         return self._development[name].to_numpy()[self._rows]
@@ -48,7 +51,7 @@ class TrainingRows:
     @cached_property
     def inner(self) -> tuple[Fold, ...]:
         """Folds for out-of-fold values, which obey the split's rule."""
-        return self._plan.inner(self._rows, self.seed)
+        return self.plan.inner(self._rows, self.seed)
 
     @cached_property
     def weight(self) -> Floats:

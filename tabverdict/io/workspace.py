@@ -44,6 +44,7 @@ class Work:
         self.test = folder / "test.parquet"
         self.cleared_columns = folder / "cleared.json"
         self.features = folder / "features"
+        self.with_history = folder / "features/with_history.parquet"
         self.trained = folder / "trained"
         self.timings = folder / "timings"
         self.calibrated = folder / "calibrated"
@@ -52,6 +53,11 @@ class Work:
         self.anchors = folder / "anchors"
         self.profile = folder / "profile.json"
         self.evaluation = folder / "evaluation.json"
+
+    @property
+    def model_inputs(self) -> Path:
+        """The development rows with every column that a model's graph takes."""
+        return self.with_history if self.with_history.exists() else self.development
 
     def contestants(self, roster: list[str]) -> dict[str, Path]:
         """By the roster and not by the folders, since DVC leaves a removed model's behind."""

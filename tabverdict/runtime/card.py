@@ -13,6 +13,7 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
 from typing import Any, Literal
 
 from tabverdict.io.documents import Document
+from tabverdict.table.history import HistorySpec
 from tabverdict.table.schema import ColumnSpec, ReadOptions, Target
 
 FORMAT = 2
@@ -136,7 +137,8 @@ class Card(Document):
     """How labels are written, for reading those of new rows."""
     read: ReadOptions
     columns: dict[str, ColumnSpec]
-    """The model's inputs."""
+    """The graph's inputs. Those that `history` defines are computed, and the rest are read."""
+    history: HistorySpec | None = None
     threshold: float | None = None
     """A binary model decides for the positive label at or above this probability."""
     coverage: float | None = None

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from tabverdict.errors import suggest
 from tabverdict.io.documents import Document, check, read_yaml
 from tabverdict.table.column_types import COLUMN_TYPES, ColumnType, TypeName
+from tabverdict.table.durations import Duration, length
 from tabverdict.task import Kind, Label, Task, make_task
 
 MAX_COLUMNS = 10_000
@@ -178,13 +179,54 @@ class Column(ColumnSpec):
         return self
 
 
+class HistoryFeature(Document):
+    """A number that sums up the earlier rows with the same keys."""
+
+    stat: Literal["last", "mean", "sum", "count", "elapsed", "lead"]
+    of: Text | None = None
+    """The column to sum up. Unset, it is the target."""
+    by: list[Text] | None = None
+    """The keys. Unset, they are the series'. With none, all rows count."""
+    window: Duration | None = None
+    """Unset, it is all of the past."""
+    lag: int = Field(default=1, ge=1)
+    """For `last`, how many values back."""
+    season: Duration | None = None
+    """Centres the window on the row's own point in the latest season that is known."""
+    level: bool = False
+    """Models predict the target relative to this feature."""
+
+    @property
+    def reads_values(self) -> bool:
+        return self.stat in ("last", "mean", "sum")
+
+    @model_validator(mode="after")
+    def _keys_fit_the_stat(self) -> Self:
+        if self.stat not in ("mean", "sum", "count") and (self.window or self.season):
+            raise ValueError("window and season are for mean, sum and count")
+        if any(x is not None and not length(x) for x in (self.window, self.season)):
+            raise ValueError("a window or season cannot be zero")
+        if self.season and not self.window:
+            raise ValueError("a season needs a window")
+        if self.lag != 1 and self.stat != "last":
+            raise ValueError("lag is for the stat last")
+        if self.of is not None and not self.reads_values:
+            raise ValueError("of is for last, mean and sum")
+        return self
+
+
 class Schema(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     files: Files
     read: ReadOptions = ReadOptions()
     target: Target
     time: Text | None = None
     entity: Text | None = None
+    series: list[Text] = []
+    """The columns that tell apart what is followed through time."""
+    horizon: Duration | None = None
+    """The longest lead from the end of the history to a predicted row."""
+    history: dict[Text, HistoryFeature] = {}
     columns: dict[Text, Column] = Field(max_length=MAX_COLUMNS + 1)
     crosses: list[list[Text]] = []
     """Category columns whose hashed combination the networks see."""
@@ -199,6 +241,9 @@ class Schema(Document):
         target, columns = self.target.column, self.columns
         references = [("target.column", target), ("time", self.time), ("entity", self.entity)]
         references += [("crosses", name) for cross in self.crosses for name in cross]
+        references += [("series", name) for name in self.series]
+        for entry, feature in self.history.items():
+            references += [(f"history.{entry}.by", key) for key in feature.by or []]
         for key, name in references:
             if name is not None and name not in columns:
                 yield f"{key}: {name!r} is not among the columns.{suggest(name, columns)}"
@@ -228,6 +273,44 @@ class Schema(Document):
         for cross in self.crosses:
             if len(set(cross)) < 2 or any(columns[name].type != "category" for name in cross):
                 yield f"crosses: {cross} must name two or more columns of type category"
+        yield from self._history_disagreements()
+
+    def _history_disagreements(self) -> Iterator[str]:
+        if self.time is None:
+            if self.series or self.history or self.horizon is not None:
+                yield "time: a series, a horizon and history features need a time column"
+            return
+        columns, target = self.columns, self.target.column
+        durations = [("horizon", self.horizon)]
+        keys = [("series", name) for name in self.series]
+        for name, feature in self.history.items():
+            place, of = f"history.{name}", feature.of or target
+            durations += [(f"{place}.window", feature.window), (f"{place}.season", feature.season)]
+            keys += [(f"{place}.by", key) for key in feature.by or []]
+            if name in columns:
+                yield f"{place}: a column has this name already"
+            if of not in columns:
+                yield f"{place}.of: {of!r} is not among the columns.{suggest(of, columns)}"
+            numeric = (
+                self.task.width == 1 if of == target else columns[of].type in ("number", "boolean")
+            )
+            if feature.reads_values and not numeric:
+                yield f"{place}.of: {of!r} is no number, boolean or binary target"
+            is_level = feature.stat in ("last", "mean") and of == target and not self.task.classes
+            if feature.level and not is_level:
+                yield f"{place}.level: it must be a last value or a mean of a regression target"
+        if sum(feature.level for feature in self.history.values()) > 1:
+            yield "history: only one feature can be the level"
+        if self.horizon is not None and not length(self.horizon):
+            yield "horizon: it must be above zero, or null for none"
+        is_date = columns[self.time].type == "time"
+        for place, duration in durations:
+            if duration is not None and isinstance(duration, str) != is_date:
+                form = "with a unit, as in 8w" if is_date else "as a plain number"
+                yield f"{place}: give it {form}, to fit {self.time!r}"
+        for place, key in keys:
+            if columns[key].type not in ("category", "number") or columns[key].available is False:
+                yield f"{place}: {key!r} must be a category or number that is known when predicting"
 
     @property
     def task(self) -> Task:
@@ -241,6 +324,11 @@ class Schema(Document):
             for name, column in self.columns.items()
             if column.role == "feature" and column.available is not False
         }
+
+    @property
+    def inputs(self) -> dict[str, Column]:
+        """What a model's graph takes: the features, and then the history features."""
+        return self.features | dict.fromkeys(self.history, Column(type="number"))
 
     def column_with(self, role: Role) -> str | None:
         return next((name for name, column in self.columns.items() if column.role == role), None)
