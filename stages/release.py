@@ -15,7 +15,9 @@ def run(workspace: Workspace, params: Params, reopen: str | None) -> None:
     with up_to_date_pipeline(workspace) as code:
         evaluation, split = Evaluation.load(work.evaluation), SplitRecord.load(work.split_record)
         schema = read_schema(workspace.schema)
-        finished = Run(evaluation, schema, split, work.development, work.test, code)
+        validated = [work.valid_table, work.valid_test] if schema.files.test else [work.valid_table]
+        gap = params.split.gap_length
+        finished = Run(evaluation, schema, split, work.development, work.test, validated, gap, code)
         release(workspace, finished, reopen, params.threads)
     track_releases(workspace)
     print(f"Commit {workspace.releases}, and copy its model to your remote with `dvc push`.")

@@ -23,6 +23,11 @@ def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
         return file.read(list(columns)).select(list(columns))
 
 
+def read_tables(paths: Sequence[Path], columns: Sequence[str]) -> pa.Table:
+    """One after the other."""
+    return pa.concat_tables(read_table(path, columns) for path in paths).combine_chunks()
+
+
 def write_table(path: Path, table: pa.Table) -> None:
     # Numbers seldom repeat enough to repay the time that building their dictionary takes.
     strings = [field.name for field in table.schema if field.type in STRING_TYPES]

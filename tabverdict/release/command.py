@@ -41,6 +41,9 @@ class Run:
     split: SplitRecord
     development: Path
     test: Path
+    validated: list[Path]
+    """Every row: the table, and any test table of the user's own."""
+    gap: float
     code: str
 
 
@@ -61,7 +64,9 @@ def release(workspace: Workspace, run: Run, reopen: str | None, threads: int) ->
         print("These models were released before. This is the stored result.")
     else:
         # Read first, so that rows that cannot be scored do not use up an opening.
-        test_set = read_test_rows(run.test, run.schema, run.split, run.evaluation)
+        test_set = read_test_rows(
+            run.test, run.validated, run.schema, run.split, run.gap, run.evaluation
+        )
         # A recorded opening without a result was cut short, and does not count again.
         if opening not in ledger.openings:
             ledger = ledger.record(workspace, opening)

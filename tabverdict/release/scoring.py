@@ -1,21 +1,23 @@
 """Score the test rows through the model files. Nothing else reads the test labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from tabverdict.arrays import Floats
 from tabverdict.calibration.threshold import needed_columns
 from tabverdict.io.documents import Document
-from tabverdict.io.parquet import read_table
+from tabverdict.io.parquet import read_table, read_tables
 from tabverdict.models.records import OutOfFold
 from tabverdict.release.cautions import cautions
 from tabverdict.release.ledger import Opening
 from tabverdict.runtime.model import Model
 from tabverdict.split.columns import entity_codes
 from tabverdict.split.record import SplitRecord
+from tabverdict.table.history import HistorySpec, Past, rolling_cutoffs, with_features
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.comparison import compare
 from tabverdict.verdict.evaluation import Comparison, Evaluation, Outcome
@@ -51,16 +53,38 @@ class TestSet:
 
 
 def read_test_rows(
-    path: Path, schema: Schema, split: SplitRecord, evaluation: Evaluation
+    path: Path,
+    validated: Sequence[Path],
+    schema: Schema,
+    split: SplitRecord,
+    gap: float,
+    evaluation: Evaluation,
 ) -> TestSet:
     """Fails if they cannot be scored, as when they lack a column that values the outcomes."""
     names = [*schema.features, *needed_columns(schema, evaluation.decision)]
     names += filter(None, [split.time, split.entity])
     table = read_table(path, list(dict.fromkeys(names)))
+    if schema.history:
+        table = with_features(
+            table, _history_features(HistorySpec.of(schema, gap), path, validated)
+        )
     groups = None if split.entity is None else entity_codes(table[split.entity])
     times = None if split.time is None else table[split.time].to_numpy()
     rows = ScoredRows.of(schema, evaluation.decision, table, groups, times)
     return TestSet(table, rows, schema.target.column, split)
+
+
+def _history_features(
+    spec: HistorySpec, test: Path, validated: Sequence[Path]
+) -> dict[str, Floats]:
+    """As if the history were renewed each horizon, from the last time before the test period."""
+    past = Past(spec, read_tables(validated, list(spec.columns)))
+    rows = read_table(test, list(spec.row_columns))
+    times = rows[spec.time].to_numpy()
+    start = np.nanmin(times, initial=np.inf)
+    earlier = past.times[past.times < start]
+    last_known = earlier[-1] if len(earlier) else start
+    return past.features(rows, rolling_cutoffs(times, last_known, spec.horizon))
 
 
 def score_test_rows(
