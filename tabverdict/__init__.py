@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from os import PathLike
 
+    import pandas as pd
+
     from tabverdict.runtime.model import Model
 
 __all__ = ["InputError", "load"]
@@ -22,12 +24,17 @@ if not os.environ.get("ORT_DISABLE_TELEMETRY"):
 
 
 def load(
-    path: str | PathLike[str], *, threads: int = 0, read: Mapping[str, str] | None = None
+    path: str | PathLike[str],
+    *,
+    threads: int = 0,
+    read: Mapping[str, str] | None = None,
+    history: pd.DataFrame | None = None,
 ) -> Model:
     """Open a model file. With `threads=0`, large batches use every core.
 
     `read` says how text cells are written, as in {"date_order": "dmy", "decimal": ","}.
+    `history` holds the earlier rows, for a model with history features. It is prepared once.
     """
     from tabverdict.runtime.model import Model
 
-    return Model.open(path, threads=threads, read=read)
+    return Model.open(path, threads=threads, read=read, history=history)

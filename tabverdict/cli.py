@@ -57,6 +57,10 @@ def build_parser() -> argparse.ArgumentParser:
             "--set", dest="settings", action="append", default=[], metavar="KEY=VALUE", help=summary
         )
 
+    def history_option(subparser: argparse.ArgumentParser, note: str = "") -> None:
+        summary = f"the earlier rows, for a model with history features{note}"
+        subparser.add_argument("--history", action=_Once, type=Path, metavar="TABLE", help=summary)
+
     add = (
         init := command("init", "project.init:init", "start a project from a table")
     ).add_argument
@@ -94,6 +98,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--keep", action="append", default=[], metavar="COL", help="copy this column to the output")
     add("--explain", type=int, default=0, metavar="N", help="add each row's N strongest reasons")
     add("--engine", choices=["local", "ray"], default="local", help="ray scores a Parquet folder")
+    history_option(predict)
     settings_option(predict, "how to read this table, as in read.date_order=dmy")
 
     add = command("serve", "server.run:serve", "serve predictions over HTTP").add_argument

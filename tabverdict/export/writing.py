@@ -37,7 +37,7 @@ def export_model(
         target_column=schema.columns[schema.target.column],
         read=schema.read,
         columns=dict(schema.inputs),
-        history=HistorySpec.of(schema, fitter.plan.rule.gap) if schema.history else None,
+        history=_history(schema, fitter),
         threshold=postprocessing.threshold,
         coverage=postprocessing.coverage,
         log_link=record.log_link,
@@ -55,6 +55,13 @@ def export_model(
     if trees:
         model.metadata_props.add(key=LIGHTGBM_KEY, value=trees)
     return sealed(serialised(model, record.name))
+
+
+def _history(schema: Schema, fitter: CrossFitter) -> HistorySpec | None:
+    if not schema.history:
+        return None
+    assert fitter.plan.times is not None
+    return HistorySpec.of(schema, fitter.plan.rule.gap).trained_on(fitter.plan.times)
 
 
 def _training_libraries(calibrated: Calibrated) -> dict[str, str]:

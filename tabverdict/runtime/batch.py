@@ -2,20 +2,21 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from tabverdict.errors import InputError
+from tabverdict.runtime.history import History, table_options
 from tabverdict.runtime.input_check import InputCheck
 from tabverdict.runtime.model import Model
 from tabverdict.runtime.output import check_output, write_tables
 from tabverdict.table.cell_errors import setting_remedy, summary
 from tabverdict.table.load import open_table, raw_batches
 from tabverdict.table.names import raw_names
-from tabverdict.table.overrides import read_options
 from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.raw import Batch, Source, text_array
 from tabverdict.table.schema import ReadOptions
@@ -38,16 +39,18 @@ class BatchScorer:
     @property
     def names(self) -> list[str]:
         """The columns that a batch must have."""
-        return list(dict.fromkeys([*raw_names(self.model.card.columns), *self.keep]))
+        return list(dict.fromkeys([*raw_names(self.model.card.row_columns), *self.keep]))
 
     def score(
         self, batch: Batch, options: ReadOptions, source: object, check: InputCheck | None = None
     ) -> pa.Table:
-        typed, errors = read_cells(batch.cells, batch.rows, self.model.card.columns, options)
+        typed, errors = read_cells(batch.cells, batch.rows, self.model.card.row_columns, options)
         if errors:
             raise InputError(
                 summary(source, errors, setting_remedy(errors) or "Fix or empty those cells.")
             )
+        if history := self.model.history:
+            typed = history.complete_table(typed, lambda at: f"Row {batch.rows[at]} of {source}")
         predictions = self.model.predict_typed(typed, self.explain, check)
         kept = {name: batch.cells[name] for name in self.keep}
         return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))
@@ -64,13 +67,15 @@ def predict_file(
     keep: Sequence[str] = (),
     explain: int = 0,
     settings: Sequence[str] = (),
+    history: Path | None = None,
     remote: RemoteScorer | None = None,
 ) -> None:
-    check_output(out, table)
+    check_output(out, table, history)
     scorer = BatchScorer(Model.open(model), keep, explain)
     card = scorer.model.card
-    options = read_options(card.read, settings)
-    source = open_table(table, options, scorer.names, card.target.column, card.columns)
+    options, history_options = table_options(card, settings)
+    scorer.model.history = History.from_file(card, history, history_options)
+    source = open_table(table, options, scorer.names, card.target.column, card.row_columns)
     batches = raw_batches(source, scorer.names, table)
     skipped, check = 0, InputCheck(card)
 
@@ -80,8 +85,10 @@ def predict_file(
         for batch in batches:
             if remote:
                 first = batch.cells[:ROWS_CHECKED_BEFORE_REMOTE]
-                typed, _ = read_cells(first, batch.rows[: len(first)], card.columns, options)
-                scorer.model.predict_typed(typed, check=check)
+                # A fault in these rows is reported with the rest of its batch, below.
+                with suppress(InputError):
+                    sample = Batch(first, batch.rows[: len(first)])
+                    replace(scorer, explain=0).score(sample, options, table, check)
                 yield from remote(scorer, source, options)
                 return
             skipped += batch.skipped

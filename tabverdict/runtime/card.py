@@ -157,6 +157,20 @@ class Card(Document):
     probes: Probes | None = None
     reference: Reference | None = None
 
+    @property
+    def row_columns(self) -> dict[str, ColumnSpec]:
+        """What a scored row holds: the inputs that are read, then what else finds its past."""
+        if self.history is None:
+            return self.columns
+        read = {name: x for name, x in self.columns.items() if name not in self.history.features}
+        return read | self.history.row_columns
+
+    def label(self, name: str) -> str:
+        """What people call an input: a column by its name, and a history feature in words."""
+        if self.history and name in self.history.features:
+            return self.history.description(name)
+        return name
+
 
 def migrate(content: dict[str, Any]) -> None:
     """Bring a stored card to the present format. Format 1 held the schema's columns whole."""

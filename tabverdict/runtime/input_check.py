@@ -1,6 +1,7 @@
 """Warn of columns that reach a model empty or unknown far more often than in training."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from tabverdict.arrays import Bools
 from tabverdict.runtime.card import Card
@@ -35,25 +36,35 @@ class InputCheck:
 
     def warnings(self) -> list[str]:
         found = []
-        if names := self._unusual(self._missing, "missing"):
+        computed = self._card.history.features if self._card.history else {}
+        missing = self._unusual(self._missing, "missing")
+        if names := self._listed(x for x in missing if x in computed):
+            found.append(
+                f"The history gives most rows no {names}, unlike in training. Unless these series "
+                "are new, check that it holds them, under the same keys and far enough back."
+            )
+        if names := self._listed(x for x in missing if x not in computed):
             found.append(
                 f"Most cells of {names} are empty, unlike in training. If the values were lost "
                 "on the way, these scores are off."
             )
-        if names := self._unusual(self._unknown, "unknown"):
+        if names := self._listed(self._unusual(self._unknown, "unknown")):
             found.append(
                 f"The model has never seen most values of {names}. If they are spelt otherwise "
                 "than in training, these scores are off: `tabverdict drift` shows more."
             )
         return found
 
-    def _unusual(self, counts: Counter[str], kind: str) -> str:
+    def _listed(self, names: Iterable[str]) -> str:
+        return ", ".join(repr(self._card.label(name)) for name in names)
+
+    def _unusual(self, counts: Counter[str], kind: str) -> list[str]:
         reference, rows, names = self._card.reference, self._rows, []
         if reference is None or rows < 2:
-            return ""
+            return []
         for name, count in counts.items():
             usual = (getattr(reference.columns[name], kind) + 1) / (reference.rows + 2)
             most = rows >= FEWEST_ROWS and count / rows > usual + EXCESS_SHARE
             if most or (count == rows and usual < SPARSE_SHARE and usual**rows < CHANCE):
-                names.append(repr(name))
-        return ", ".join(names)
+                names.append(name)
+        return names

@@ -24,6 +24,7 @@ from tabverdict.runtime.feeds import (
     missing_cells,
     row_count,
 )
+from tabverdict.runtime.history import History, absent_history
 from tabverdict.runtime.input_check import InputCheck
 from tabverdict.runtime.model_file import open_model_file
 from tabverdict.runtime.rows import Row, RowReader
@@ -54,8 +55,10 @@ class Model:
         self.scorer = scorer
         settings = {f"read.{key}": value for key, value in (read or {}).items()}
         self._options = with_settings(card.read, settings, "load:")
-        self.rows = RowReader(card.columns, self._options)
-        self.json_rows = RowReader(card.columns, self._options, from_json=True)
+        self.rows = RowReader(card.row_columns, self._options)
+        self.json_rows = RowReader(card.row_columns, self._options, from_json=True)
+        self.history: History | None = None
+        """Used by each call that brings no history of its own."""
         self._tracked = ["unknown"] if "unknown" in scorer.outputs else []
         self._lightgbm_text = lightgbm_text
         self.threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
@@ -63,20 +66,32 @@ class Model:
 
     @classmethod
     def open(
-        cls, path: str | PathLike[str], *, threads: int = 0, read: Mapping[str, Any] | None = None
+        cls,
+        path: str | PathLike[str],
+        *,
+        threads: int = 0,
+        read: Mapping[str, Any] | None = None,
+        history: pd.DataFrame | None = None,
     ) -> Self:
         card, scorer, metadata = open_model_file(Path(path), threads)
-        return cls(card, scorer, metadata.get(LIGHTGBM_KEY), read)
+        model = cls(card, scorer, metadata.get(LIGHTGBM_KEY), read)
+        if history is not None:
+            model.history = model._history(history)
+        return model
 
-    def predict(self, frame: pd.DataFrame, explain: int = 0) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, explain: int = 0, *, history: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
         """One row of prediction columns for each row of `frame`, under the same index."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
                 f"predict takes a pandas DataFrame, not a {type(frame).__name__}. "
                 "For one row as a dict, call predict_one."
             )
-        columns = self.card.columns
+        columns, past = self.card.row_columns, self._history(history)
         typed = coerce_table(frame_table(frame, columns), columns, self._options, "the frame")
+        if past:
+            typed = past.complete_table(typed, lambda at: f"Row {at + 1} of the frame")
         check = InputCheck(self.card)
         result = self.predict_typed(typed, explain, check).to_pandas()
         result.index = frame.index
@@ -84,11 +99,17 @@ class Model:
             warnings.warn(message, stacklevel=2)
         return result
 
-    def predict_one(self, row: Row, explain: int = 0) -> dict[str, Any]:
+    def predict_one(
+        self, row: Row, explain: int = 0, *, history: pd.DataFrame | None = None
+    ) -> dict[str, Any]:
         """The prediction columns for one row, as plain Python values."""
         if hasattr(row, "columns"):
             raise InputError("predict_one takes one row as a dict. For a frame, call predict.")
         feeds = self.rows.pack_one(self.rows.read(row))
+        if past := self._history(history):
+            if len(past.refused(times := past.times(feeds))):
+                raise InputError(f"The row {past.refusal(times[0])}")
+            feeds = past.complete_feeds(feeds)
         if explain:
             return self.records(feeds, explain)[0][0]
         return self._record(self.scorer.session.run(self._outputs, feeds))
@@ -96,7 +117,7 @@ class Model:
     def predict_typed(
         self, typed: pa.Table, explain: int = 0, check: InputCheck | None = None
     ) -> pa.Table:
-        """The prediction columns for a typed table. Its rows are counted in `check`."""
+        """The prediction columns for a table of the graph's inputs. `check` counts its rows."""
         names = self.column_names(explain)
 
         def compute(feeds: Feeds) -> list[Array]:
@@ -163,6 +184,13 @@ class Model:
             return ShapleyExplainer(self.card, self.scorer)
         return TreeExplainer(self.card, self.scorer.threads, self._lightgbm_text)
 
+    def _history(self, frame: pd.DataFrame | None) -> History | None:
+        if frame is not None:
+            return History.from_frame(self.card, frame, self._options)
+        if self.card.history and not self.history:
+            raise absent_history(self.card, "Pass history=frame here, or to tabverdict.load.")
+        return self.history
+
     def _record(self, results: Sequence[Array]) -> dict[str, Any]:
         """What `_columns` gives for a single row, without numpy's overhead."""
         if self.task.kind == "regression":
@@ -206,4 +234,4 @@ class Model:
         if name == "prediction":
             return self.task.classes or None
         is_reason = name.startswith("reason_") and not name.endswith("_effect")
-        return list(self.card.columns) if is_reason else None
+        return list(map(self.card.label, self.card.columns)) if is_reason else None

@@ -18,11 +18,13 @@ _FORMULA = r"^(\s*[=+\-@＝＋－＠](?s:.)|[\t\r])"  # noqa: RUF001
 _SIGNED_NUMBER = r"^\s*[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
 
 
-def check_output(out: Path, table: Path) -> None:
+def check_output(out: Path, table: Path, history: Path | None = None) -> None:
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
         raise InputError(f"-o {out}: name a file that ends in .csv or .parquet.")
     if out.resolve().is_relative_to(table.resolve()):
         raise InputError(f"-o {out} would change the table that is being scored. Choose another.")
+    if history and out.resolve().is_relative_to(history.resolve()):
+        raise InputError(f"-o {out} would change the history. Choose another.")
 
 
 def write_tables(out: Path, tables: Iterator[pa.Table]) -> int:

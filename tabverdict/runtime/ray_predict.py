@@ -15,6 +15,7 @@ import ray.data
 from tabverdict.errors import InputError
 from tabverdict.runtime import batch
 from tabverdict.runtime.batch import BatchScorer
+from tabverdict.runtime.history import History, table_options
 from tabverdict.runtime.model import Model
 from tabverdict.table.formats.parquet_files import (
     file_batches,
@@ -29,15 +30,32 @@ from tabverdict.training.ray.cluster import connect, short_errors, threads_for
 from tabverdict.training.ray.remote_call import remote_call
 
 
-def predict_file(model: Path, table: Path, **options: Any) -> None:
+def predict_file(
+    model: Path,
+    table: Path,
+    settings: Sequence[str] = (),
+    history: Path | None = None,
+    **options: Any,
+) -> None:
     connect()
     threads_for(1, 1)
-    batch.predict_file(model, table, **options, remote=partial(_score_files, model, table))
+    files = _ModelFiles(model.absolute(), history and history.absolute(), tuple(settings))
+    remote = partial(_score_files, files, table)
+    batch.predict_file(model, table, **options, settings=settings, history=history, remote=remote)
+
+
+@dataclass(frozen=True)
+class _ModelFiles:
+    """What each worker opens for itself, once."""
+
+    model: Path
+    history: Path | None
+    settings: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class _FileScorer:
-    model: Path
+    model: _ModelFiles
     keep: Sequence[str]
     explain: int
     options: ReadOptions
@@ -54,22 +72,27 @@ class _FileScorer:
 
 
 @cache
-def _opened(model: Path) -> Model:
-    return Model.open(model, threads=1)
+def _opened(files: _ModelFiles) -> Model:
+    model = Model.open(files.model, threads=1)
+    _, options = table_options(model.card, files.settings)
+    model.history = History.from_file(model.card, files.history, options)
+    return model
 
 
 def _score_files(
-    model: Path, table: Path, scorer: BatchScorer, source: Source, options: ReadOptions
+    model: _ModelFiles, table: Path, scorer: BatchScorer, source: Source, options: ReadOptions
 ) -> Iterator[pa.Table]:
     if not source.has_types:
         raise InputError(f"{table} is not Parquet, which --engine ray needs. Leave that out.")
-    stored, model = open_parquet(table).names, model.absolute()
+    stored, needed = open_parquet(table).names, [model.model]
+    if model.history and scorer.model.history:
+        needed += parquet_files(model.history) if model.history.is_dir() else [model.history]
     wanted = [stored[i] for i in locate(scorer.names, source.names, table).values()]
     files = _FileScorer(model, scorer.keep, scorer.explain, options, table, wanted)
     items, rows = [], 0
     for file in parquet_files(table):
         call = partial(files.score, file.absolute(), partition_values(table, file), rows)
-        items.append({"work": pickle.dumps(remote_call(call, [model, file.absolute()]))})
+        items.append({"work": pickle.dumps(remote_call(call, [*needed, file.absolute()]))})
         rows += pq.read_metadata(file).num_rows
 
     context = ray.data.DataContext.get_current()

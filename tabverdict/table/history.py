@@ -33,6 +33,8 @@ class HistorySpec(Document):
     """Each with its `by`, and with its `of` if it reads values."""
     columns: dict[str, ColumnSpec]
     """Those of the history table."""
+    longest_pause: float = 0
+    """Between two successive times of the training table."""
 
     @classmethod
     def of(
@@ -62,6 +64,43 @@ class HistorySpec(Document):
         """What a row needs to find its past: the time and the keys."""
         keys = (key for feature in self.features.values() for key in feature.by or [])
         return {name: self.columns[name] for name in [self.time, *keys]}
+
+    @property
+    def max_age(self) -> float:
+        """How long before a row its history may end.
+
+        Without a horizon, that is until the first window has emptied, which would read as a
+        time when nothing happened. A pause that training had too is always allowed.
+        """
+        if self.horizon is not None:
+            return self.horizon
+        windows = [length(x.window) for x in self.features.values() if x.window]
+        delay = min(self.gap if x.of in self.delayed else 0 for x in self.features.values())
+        return max(min(windows, default=0), self.longest_pause) + delay
+
+    def trained_on(self, times: Floats) -> Self:
+        pauses = np.diff(np.unique(times[~np.isnan(times)]))
+        return self.model_copy(update={"longest_pause": float(pauses.max(initial=0))})
+
+    def description(self, name: str) -> str:
+        """A feature in words, such as "mean of units over 4w by store, item"."""
+        feature = self.features[name]
+        if feature.stat == "lead":
+            return "time since the end of the history"
+        text = {
+            "last": f"last value of {feature.of}",
+            "count": "count of rows",
+            "elapsed": "time since the last row",
+        }.get(feature.stat, f"{feature.stat} of {feature.of}")
+        if feature.lag > 1:
+            text = f"{feature.of} {feature.lag} values back"
+        if feature.window:
+            text += f" over {_written(feature.window)}"
+        elif feature.stat in ("mean", "sum", "count"):
+            text += " so far"
+        if feature.season:
+            text += f" a season of {_written(feature.season)} earlier"
+        return f"{text} by {', '.join(feature.by)}" if feature.by else text
 
 
 class Past:
@@ -127,6 +166,10 @@ def with_features(table: pa.Table, features: Mapping[str, Floats]) -> pa.Table:
     for name, values in features.items():
         table = table.append_column(name, pa.array(values))
     return table
+
+
+def _written(duration: str | float) -> str:
+    return duration if isinstance(duration, str) else f"{duration:.10g}"
 
 
 def _array(values: pa.ChunkedArray | Array) -> Array:

@@ -51,11 +51,19 @@ def _durations(call: Callable[[Any], object], inputs: Sequence[Any], fewest: int
 def measure(
     path: Path, model: Model, record: ModelRecord, typed: pa.Table, training_s: float, price: float
 ) -> Cost:
-    """`model` is the file at `path`, and `price` is that of a core for an hour."""
-    rows = raw_rows(typed.slice(0, SINGLE_ROWS), model.card.columns)
+    """`model` is the file at `path`, and `price` is that of a core for an hour.
+
+    `typed` holds the card's `row_columns`, so that looking up the history is timed too.
+    """
+
+    def predict_batch(batch: pa.Table) -> pa.Table:
+        history = model.history
+        return model.predict_typed(history.complete_table(batch, str) if history else batch)
+
+    rows = raw_rows(typed.slice(0, SINGLE_ROWS), model.card.row_columns)
     latency, slow = np.quantile(_durations(model.predict_one, rows, FEWEST_CALLS), [0.5, 0.95])
     # A batch lasts long enough to be interrupted by other work, so the fastest one is taken.
-    in_batch = min(_durations(model.predict_typed, [typed], 2)) / len(typed)
+    in_batch = min(_durations(predict_batch, [typed], 2)) / len(typed)
     return Cost(
         latency_us=significant(latency * 1e6, 3),
         latency_p95_us=significant(slow * 1e6, 3),

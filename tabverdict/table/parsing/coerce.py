@@ -33,19 +33,25 @@ _BETWEEN_PARTS = "|"
 
 
 def coerce_table(
-    raw: pa.Table, columns: Mapping[str, ColumnSpec], options: ReadOptions, source: str
+    raw: pa.Table,
+    columns: Mapping[str, ColumnSpec],
+    options: ReadOptions,
+    source: str,
+    target: Target | None = None,
 ) -> pa.Table:
     """The typed table, or an InputError that names each column with an unreadable cell."""
-    typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options)
+    typed, errors = read_cells(raw, np.arange(1, len(raw) + 1), columns, options, target)
     if errors:
         remedy = setting_remedy(errors, "pass {} to tabverdict.load", "read={{{!r}: {!r}}}")
         raise InputError(summary(source, errors, remedy))
     return typed
 
 
-def frame_table(frame: pd.DataFrame, columns: Mapping[str, ColumnSpec]) -> pa.Table:
+def frame_table(
+    frame: pd.DataFrame, columns: Mapping[str, ColumnSpec], source: str = "The frame"
+) -> pa.Table:
     """The columns of a pandas frame that `columns` need, as a raw table."""
-    positions = locate(raw_names(columns), list(frame.columns), "The frame")
+    positions = locate(raw_names(columns), list(frame.columns), source)
     series = [values for _, values in frame.items()]
     return pa.table({name: _series_array(series[i]) for name, i in positions.items()})
 
