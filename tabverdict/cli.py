@@ -81,6 +81,8 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="COL",
         help="keep each value of this column within one split",
     )
+    add("--series", action="append", default=[], metavar="COL", help="a key of what recurs in time")
+    add("--horizon", action=_Once, metavar="8w", help="the longest lead to predict at")
     add("--exclude", action="append", default=[], metavar="COL", help="keep out of every model")
     add("--test", action=_Once, type=Path, metavar="TABLE", help="your own test table")
     settings_option(init, "any key of params.yaml or data/schema.yaml, as in read.date_order=dmy")

@@ -5,7 +5,7 @@ import onnx
 
 from tabverdict.calibration.conformal import Conformal
 from tabverdict.calibration.cross_fitting import Calibrated, Postprocessing
-from tabverdict.features.layout import FEATURES, UNKNOWN
+from tabverdict.features.layout import FEATURES, LEVEL, UNKNOWN, Layout
 from tabverdict.graph import Graph, ints
 from tabverdict.models.learner import RAW
 from tabverdict.task import Task
@@ -13,9 +13,9 @@ from tabverdict.task import Task
 LARGEST_LOGARITHM = 700.0
 
 
-def assemble(preprocessing: onnx.ModelProto, task: Task, model: Calibrated) -> onnx.ModelProto:
+def assemble(preprocessing: onnx.ModelProto, layout: Layout, model: Calibrated) -> onnx.ModelProto:
     """The outputs are those that runtime/card.py describes."""
-    graph, postprocessing = Graph(), model.postprocessing
+    graph, task, postprocessing = Graph(), layout.task, model.postprocessing
     prepared = graph.include(preprocessing, {})
     raws, scores = [], []
     for member, _ in model.members:
@@ -27,6 +27,11 @@ def assemble(preprocessing: onnx.ModelProto, task: Task, model: Calibrated) -> o
         pairs = zip(scores, model.members, strict=True)
         terms = (graph.op("Mul", score, np.float64(weight)) for score, (_, weight) in pairs)
         raws = scores = [graph.op("Sum", *terms)]
+    if layout.relative:
+        scores = [
+            graph.op("Mul" if layout.relative == "ratio" else "Add", scores[0], prepared[LEVEL])
+        ]
+        graph.output(LEVEL, prepared[LEVEL], np.float64, 1)
     if postprocessing.conformal:
         value = _bounded(graph, scores[0], postprocessing.conformal)
         graph.output("prediction", graph.op("Reshape", value, ints(-1)), np.float64, None)

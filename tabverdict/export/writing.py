@@ -29,7 +29,7 @@ def export_model(
     calibrated: Calibrated, fitter: CrossFitter, schema: Schema, final: FoldData, development: Path
 ) -> bytes:
     record, postprocessing = calibrated.record, calibrated.postprocessing
-    model = assemble(onnx.load(final.preprocessing_file), schema.task, calibrated)
+    model = assemble(onnx.load(final.preprocessing_file), final.layout, calibrated)
     graph, trees = serialised(model, record.name), calibrated.lightgbm_text
     card = Card(
         name=record.name,
@@ -41,6 +41,7 @@ def export_model(
         threshold=postprocessing.threshold,
         coverage=postprocessing.coverage,
         log_link=record.log_link,
+        relative=final.layout.relative,
         tree_sources=[feature.sources for feature in final.layout.features] if trees else [],
         min_count=max(final.layout.min_count, MIN_COUNT),
         provenance={

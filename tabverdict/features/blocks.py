@@ -6,6 +6,7 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.features.layout import Code, Feature
+from tabverdict.features.level import Level
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import Graph, ints
@@ -36,6 +37,7 @@ class Preprocessing:
 
     training: TrainingRows
     settings: FeatureSettings
+    level: Level | None
     graph: Graph = field(default_factory=Graph)
     blocks: list[Block] = field(default_factory=list)
     code_blocks: list[CodeBlock] = field(default_factory=list)

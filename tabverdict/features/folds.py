@@ -1,18 +1,21 @@
 """Fit one fold's preprocessing, and run its graph to make that fold's matrices."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Ints, sample
-from tabverdict.features.layout import CODES, FEATURES, Layout
+from tabverdict.features.layout import CODES, FEATURES, LEVEL, Layout
+from tabverdict.features.level import fit_level, relative, relative_to
 from tabverdict.features.preprocessing import fit_preprocessing
 from tabverdict.features.scaling import fit_scaling
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.store import FoldData, Matrices, write_matrices
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import serialised
+from tabverdict.io.parquet import write_table
 from tabverdict.runtime.feeds import pack
 from tabverdict.runtime.session import Scorer, open_session
 from tabverdict.split.plan import Fold
@@ -31,20 +34,24 @@ def write_fold(
 ) -> None:
     """`validation` holds the development rows as they are when they are not trained on."""
     schema, columns, seed = training.schema, training.columns, training.seed
-    fitted = fit_preprocessing(training, settings)
+    average = schema.task.base_prediction(training.labels, training.weight)
+    if level := fit_level(training):
+        training = relative_to(level, training)
+    fitted = fit_preprocessing(training, settings, level)
     features, graph = fitted.features, serialised(fitted.graph.build(), "Preprocessing")
     scorer = Scorer(open_session(graph, threads=1), columns, threads=1)
     outputs = [FEATURES, CODES] if fitted.code_blocks else [FEATURES]
-    weight_column, mean_weight = schema.column_with("weight"), training.mean_weight
+    target, weight = schema.target.column, schema.column_with("weight")
     step = min(ROW_GROUP_ROWS, max(ROW_GROUP_CELLS // len(features), 1))
 
     def transform(table: pa.Table) -> Matrices:
         values, *codes = scorer.run(pack(table, columns), outputs)
+        labels = table[target].to_numpy()
         return Matrices(
             values,
             codes[0].astype(np.int32) if codes else np.empty((len(table), 0), np.int32),
-            table[schema.target.column].to_numpy(),
-            table[weight_column].to_numpy() / mean_weight if weight_column else np.ones(len(table)),
+            relative(level.form, labels, level.of(table)) if level else labels,
+            table[weight].to_numpy() if weight else np.ones(len(table)),
         )
 
     scaling_rows = min(SCALING_ROWS, SCALING_CELLS // len(features))
@@ -62,7 +69,7 @@ def write_fold(
                     batch.features[:, column:end] = block.out_of_fold[span]
                 column = end
             sampled.append(batch.features[for_scaling[span]])
-            yield batch
+            yield replace(batch, target=training.labels[span], weight=training.weight[span])
 
     files.folder.mkdir(parents=True)
     files.preprocessing_file.write_bytes(graph)
@@ -71,6 +78,9 @@ def write_fold(
     write_matrices(
         files.validation_file, (transform(validation.take(x)) for x in batches if len(x))
     )
+    if level and len(fold.validation):
+        levels = level.of(validation.select(level.sources).take(fold.validation))
+        write_table(files.level_file, pa.table({LEVEL: levels}))
     # Only a threshold is sensitive to how far the refit's scores spread.
     if schema.task.kind == "binary":
         novel = recombined(validation, training.plan.validation_rows, seed)
@@ -83,6 +93,8 @@ def write_fold(
         kind=schema.task.kind,
         classes=schema.task.classes,
         log_link=training.log_link,
+        relative=level.form if level else None,
+        average=average.tolist(),
         features=features,
         codes=[code for block in fitted.code_blocks for code in block.codes],
         curved=scaling.curved,

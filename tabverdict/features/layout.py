@@ -5,8 +5,10 @@ from typing import Literal
 from tabverdict.io.documents import Document
 from tabverdict.task import Kind, Label, Task, make_task
 
-FEATURES, CODES, DENSE, UNKNOWN = "features", "codes", "dense", "unknown"
+FEATURES, CODES, DENSE, UNKNOWN, LEVEL = "features", "codes", "dense", "unknown", "level"
 """The names of the preprocessing graphs' outputs."""
+
+Form = Literal["ratio", "difference"]
 
 
 class Feature(Document):
@@ -31,6 +33,10 @@ class Layout(Document):
     classes: tuple[Label, ...]
     log_link: bool
     """Models learn the logarithm of the target's mean, under Poisson loss."""
+    relative: Form | None = None
+    """The matrices' target, and so each model's score, is relative to the output `level`."""
+    average: list[float]
+    """The best constant prediction of the target itself."""
     features: list[Feature]
     codes: list[Code]
     curved: list[int]

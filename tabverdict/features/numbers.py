@@ -4,7 +4,8 @@ import numpy as np
 
 from tabverdict.arrays import pooled_quantiles
 from tabverdict.features.blocks import Block, Preprocessing
-from tabverdict.features.layout import Feature
+from tabverdict.features.layout import LEVEL, Feature
+from tabverdict.features.level import target_averages
 from tabverdict.runtime.feeds import NUMBERS, input_layout
 from tabverdict.table.schema import Column
 
@@ -14,7 +15,17 @@ RECENT_SHARE = 0.1
 def add_features(fitting: Preprocessing) -> None:
     names = input_layout(fitting.training.columns)[NUMBERS]
     features = [_feature(name, fitting.training.columns[name]) for name in names]
-    fitting.blocks.append(Block("raw numbers", _cap_recent_times(fitting, names), features))
+    graph, values = fitting.graph, _cap_recent_times(fitting, names)
+    if level := fitting.level:
+        value = level.add_to(graph, fitting.numbers_of(*level.sources))
+        graph.output(LEVEL, value, np.float64, 1)
+        # The level itself stays as it is, and tells of the series' size.
+        averages = np.isin(names, target_averages(fitting.training)) & (
+            np.array(names) != level.sources[0]
+        )
+        relative = graph.op("Div" if level.form == "ratio" else "Sub", values, value)
+        values = graph.op("Where", averages, relative, values) if averages.any() else values
+    fitting.blocks.append(Block("raw numbers", values, features))
 
 
 def _feature(name: str, column: Column) -> Feature:

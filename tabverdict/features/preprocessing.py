@@ -5,6 +5,7 @@ import numpy as np
 from tabverdict.features import categories, numbers, text, times, vectors
 from tabverdict.features.blocks import Preprocessing, side_by_side
 from tabverdict.features.layout import CODES, FEATURES
+from tabverdict.features.level import Level
 from tabverdict.features.settings import FeatureSettings
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.runtime.feeds import feed_dtype, input_layout
@@ -19,9 +20,11 @@ MODULES = (
 """Each adds its features to a table that has any of these column types."""
 
 
-def fit_preprocessing(training: TrainingRows, settings: FeatureSettings) -> Preprocessing:
+def fit_preprocessing(
+    training: TrainingRows, settings: FeatureSettings, level: Level | None
+) -> Preprocessing:
     """Its graph gives `features`, and with any category also `codes` and `unknown`."""
-    fitting = Preprocessing(training, settings)
+    fitting = Preprocessing(training, settings, level)
     graph = fitting.graph
     for feed, names in input_layout(training.columns).items():
         graph.input(feed, feed_dtype(feed), len(names))

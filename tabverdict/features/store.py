@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tabverdict.arrays import Array, Floats, Ints, sample
-from tabverdict.features.layout import DENSE, FEATURES, Layout
+from tabverdict.features.layout import DENSE, FEATURES, LEVEL, Layout
 from tabverdict.io.parquet import read_table, row_groups
 from tabverdict.runtime.session import open_session
 
@@ -23,7 +23,6 @@ class Matrices:
     codes: Ints
     target: Floats
     weight: Floats
-    """With a mean of one over the fold's training rows."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -40,6 +39,7 @@ class FoldData:
         self.training_file = folder / "train.parquet"
         self.validation_file = folder / "validation.parquet"
         self.recombined_file = folder / "recombined.parquet"
+        self.level_file = folder / "level.parquet"
 
     @cached_property
     def layout(self) -> Layout:
@@ -53,10 +53,19 @@ class FoldData:
     def scaling_graph(self) -> bytes:
         return self.scaling_file.read_bytes()
 
-    def labels(self) -> tuple[Floats, Floats]:
-        """The training rows' target and weight."""
-        table = read_table(self.training_file, ["target", "weight"])
+    def labels(self, validation: bool = False) -> tuple[Floats, Floats]:
+        """The target and the weight."""
+        path = self.validation_file if validation else self.training_file
+        table = read_table(path, ["target", "weight"])
         return table["target"].to_numpy(), table["weight"].to_numpy()
+
+    def units(self) -> tuple[Floats, Floats]:
+        """For each validation row, the factor and the offset from its score to the target."""
+        ones = np.ones(pq.read_metadata(self.validation_file).num_rows)
+        if self.layout.relative is None:
+            return ones, 0 * ones
+        level = read_table(self.level_file)[LEVEL].to_numpy()
+        return (level, 0 * ones) if self.layout.relative == "ratio" else (ones, level)
 
     def training(self, scaled: bool, rows: slice = slice(None)) -> Matrices:
         return self._read(self.training_file, scaled, np.arange(self.training_rows)[rows])

@@ -63,7 +63,11 @@ def _date_parts(span: float) -> list[Floats]:
     weekday = (np.arange(CYCLE_DAYS) + 3) % 7
     day_of_month = dates - dates.astype("datetime64[M]")
     day_of_year = dates - dates.astype("datetime64[Y]")
-    parts = [(weekday, 7 * DAY), (day_of_month, 90 * DAY), (day_of_year, 0.99 * YEAR)]
+    parts = [
+        (weekday, 7 * DAY),
+        (day_of_month, 90 * DAY),
+        (day_of_year, 0.99 * YEAR),
+    ]
     return [part.astype(np.float64) for part, needed in parts if span >= needed]
 
 

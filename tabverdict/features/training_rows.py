@@ -27,6 +27,8 @@ class TrainingRows:
     columns: dict[str, Column]
     """The columns that models may see."""
     seed: int
+    relative: tuple[Floats, Floats] | None = None
+    """Where models learn relative to a level: the target so, and a factor on each row's weight."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -46,7 +48,9 @@ class TrainingRows:
     def at_most(self, count: int) -> "TrainingRows":
         if len(self) <= count:
             return self
-        return replace(self, _rows=self._rows[sample(len(self), count, self.seed)])
+        kept = sample(len(self), count, self.seed)
+        relative = self.relative and (self.relative[0][kept], self.relative[1][kept])
+        return replace(self, _rows=self._rows[kept], relative=relative)
 
     @cached_property
     def inner(self) -> tuple[Fold, ...]:
@@ -57,13 +61,11 @@ class TrainingRows:
     def weight(self) -> Floats:
         """With a mean of one."""
         name = self.schema.column_with("weight")
-        return np.ones(len(self)) if name is None else self.numbers(name) / self.mean_weight
-
-    @cached_property
-    def mean_weight(self) -> float:
-        name = self.schema.column_with("weight")
-        if mean := 1.0 if name is None else float(self.numbers(name).mean()):
-            return mean
+        weight = np.ones(len(self)) if name is None else self.numbers(name)
+        if self.relative:
+            weight = weight * self.relative[1]
+        if weight.any():
+            return weight / weight.mean()
         raise InputError(
             f"The weight {name!r} is zero in all {len(self):,} training rows of a fold, which "
             "leaves nothing to learn from. Remove the rows of weight zero from the table."
@@ -76,9 +78,14 @@ class TrainingRows:
         return make_task(task.kind, task.classes[:MOST_ENCODED_CLASSES])
 
     @cached_property
+    def labels(self) -> Floats:
+        """The target as models learn it."""
+        return self.relative[0] if self.relative else self.numbers(self.schema.target.column)
+
+    @cached_property
     def target(self) -> Floats:
         """The target of `task`. Multiclass labels are numbered from the most frequent."""
-        target = self.numbers(self.schema.target.column)
+        target = self.labels
         if self.task.width == 1:
             return np.maximum(target, 0) if self.log_link else target
         labels = target.astype(np.intp)
@@ -86,12 +93,17 @@ class TrainingRows:
         return np.minimum(rank[labels], self.task.width - 1).astype(np.float64)
 
     @cached_property
+    def is_amount(self) -> bool:
+        target = self.labels
+        negative = target[target < 0]
+        few = len(negative) <= NEGLIGIBLE_NEGATIVES * len(target)
+        small = -negative.sum() < NEGLIGIBLE_NEGATIVES * target.sum()
+        return bool(few and small and not self.task.classes)
+
+    @cached_property
     def log_link(self) -> bool:
         """Counts and amounts with a long tail are products of effects more than sums."""
-        target = self.numbers(self.schema.target.column)
-        negative = target[target < 0]
-        many = len(negative) > NEGLIGIBLE_NEGATIVES * len(target)
-        if self.task.classes or many or -negative.sum() > NEGLIGIBLE_NEGATIVES * target.sum():
+        if not self.is_amount:
             return False
-        deviation = target - target.mean()
+        deviation = self.labels - self.labels.mean()
         return bool(np.mean(deviation**3) > LOG_LINK_SKEW * deviation.std() ** 3)

@@ -12,8 +12,7 @@ PENALTY = 3.0
 
 
 def constant_scores(fold: FoldData, rows: int) -> Floats:
-    task = fold.layout.task
-    return np.tile(task.scores(task.base_prediction(*fold.labels())), (rows, 1))
+    return np.tile(fold.layout.task.scores(np.array(fold.layout.average)), (rows, 1))
 
 
 def linear_scores(fold: FoldData) -> Floats:
@@ -30,7 +29,9 @@ def linear_scores(fold: FoldData) -> Floats:
     matrix = design(rows)
     centre = matrix.mean(axis=0)
     slopes, intercepts = fit_linear(matrix - centre, layout.task, rows.target, rows.weight, PENALTY)
-    return (design(fold.validation(scaled=True)) - centre) @ slopes + intercepts
+    scores = (design(fold.validation(scaled=True)) - centre) @ slopes + intercepts
+    factor, offset = fold.units()
+    return scores * factor[:, None] + offset[:, None]
 
 
 def incumbent_scores(task: Task, column: Floats, target: Floats) -> Floats:

@@ -120,6 +120,15 @@ def _split_lines(proposal: Proposal) -> Iterator[str]:
     if schema.time and schema.entity:
         yield _entry("", ["This judges on entities never seen before. To forecast for known ones,"])
         yield _entry("", ["such as your own stores, leave out --entity."])
+    if schema.series or schema.horizon is not None:
+        yield _entry("History", schema.history or ["none: the table is too short for this horizon"])
+    if proposal.likely_series:
+        series, horizon = proposal.likely_series
+        options = "".join(f"--series {shlex.quote(name)} " for name in series)
+        yield _entry("Likely series", [f"to forecast from the past: {options}--horizon {horizon}"])
+    elif schema.time and not schema.series:
+        for name in proposal.likely_entities:
+            yield _entry("Likely series", [f"to use each one's past: --series {shlex.quote(name)}"])
     for name in proposal.likely_times:
         yield _entry("Likely time", [f"to judge on later rows: --time {shlex.quote(name)}"])
     for name in proposal.likely_entities:

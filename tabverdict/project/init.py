@@ -28,7 +28,17 @@ from tabverdict.task import Kind
 WORKSPACE = Workspace()
 """Its paths are relative, and are taken from the new project's folder."""
 DATA = WORKSPACE.data
-_SCHEMA_KEYS = ("read", "columns", "target", "time", "entity", "crosses")
+_SCHEMA_KEYS = (
+    "read",
+    "columns",
+    "target",
+    "time",
+    "entity",
+    "series",
+    "horizon",
+    "history",
+    "crosses",
+)
 # The pipeline would replace these, so they must not be someone's own.
 _PIPELINE_FILES = (
     *(WORKSPACE.params, WORKSPACE.pipeline, WORKSPACE.schema, Path("dvc.lock")),
@@ -47,6 +57,8 @@ def init(
     positive: str | None = None,
     time: str | None = None,
     entity: str | None = None,
+    series: Sequence[str] = (),
+    horizon: str | None = None,
     exclude: Sequence[str] = (),
     test: Path | None = None,
     settings: Sequence[str] = (),
@@ -64,6 +76,8 @@ def init(
         positive=for_schema.pop("target.positive", positive),
         time=_text(for_schema.pop("time", time)),
         entity=_text(for_schema.pop("entity", entity)),
+        series=for_schema.pop("series", series),
+        horizon=for_schema.pop("horizon", horizon and parse_yaml(horizon, "--horizon")),
         exclude=exclude,
         entity_is_split=params.split.rule not in ("random", "time"),
         overrides=for_schema,

@@ -33,6 +33,15 @@ target:
 
 time: {time} # with a column here, models are judged on later rows than they learned from
 entity: {entity} # with a column here, each of its values stays in one split; give it the role id
+series: {series} # the keys of what is followed through time, as in [store, item]
+horizon: {horizon} # the longest lead from the end of the history to a predicted row, as in 8w
+
+# Features from earlier rows. A model that has any needs --history to predict.
+# stat        last (with a lag), mean, sum or count (with a window), elapsed, or lead
+# of, by      the column, by default the target; and the keys, by default the series
+# season      centres the window on the same point of the latest known season
+# level       true on one mean of the target, relative to which the models then predict
+history:{history}
 
 # type        number, boolean, category, time, text or vector (with its size)
 # role        feature (the default), target, id, ignore, weight, or incumbent (an existing score)
@@ -57,11 +66,16 @@ def schema_text(schema: Schema) -> str:
         key: {inner: _flow(item) for inner, item in value.items()}
         if isinstance(value, dict)
         else _flow(value)
-        for key, value in schema.model_dump(exclude={"columns"}).items()
+        for key, value in schema.model_dump(exclude={"columns", "history"}).items()
     }
     fields["columns"] = "\n".join(
         f"  {_flow(name)}: {_flow(_column_keys(column))}" for name, column in schema.columns.items()
     )
+    entries = (
+        f"\n  {_flow(name)}: {_flow(entry.model_dump(exclude_defaults=True))}"
+        for name, entry in schema.history.items()
+    )
+    fields["history"] = "".join(entries) or " {}"
     return _TEMPLATE.format(**fields)
 
 

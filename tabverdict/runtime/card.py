@@ -6,6 +6,7 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
     probabilities   [rows, classes]  doubles in the order of `Task.classes`; classification only
     interval        [rows, 2]        the conformal bounds; regression only
     raw             [rows, width]    doubles before calibration, which explanations add up to
+    level           [rows, 1]        what a regression model predicts relative to, if anything
     unknown         [rows, n]        true where a cell of `categories` is new; if it has that input
     tree_features   [rows, n]        the matrix that LightGBM's model text reads; tree models only
 """
@@ -145,6 +146,8 @@ class Card(Document):
     """The share of true values that a regression model's interval is meant to hold."""
     log_link: bool = False
     """`raw` is the logarithm of the value."""
+    relative: Literal["ratio", "difference"] | None = None
+    """The value that `raw` gives is relative to the output `level`."""
     tree_sources: list[list[str]] = []
     """For each column of `tree_features`, the raw columns that it derives from."""
     min_count: int = MIN_COUNT

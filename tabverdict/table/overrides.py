@@ -8,7 +8,7 @@ from tabverdict.errors import InputError, suggest
 from tabverdict.io.documents import check, parse_yaml
 from tabverdict.table.schema import ReadOptions
 
-_LISTS = ("names", "missing", "allowed", "parts", "labels")
+_LISTS = ("names", "missing", "allowed", "parts", "labels", "series", "by")
 _VERBATIM = ("read.decimal", "read.sheet", "read.encoding", "read.test_encoding")
 
 

@@ -52,9 +52,10 @@ class CrossValidation:
         defaults = learner.candidates(settings, plan.rows)
         self._defaults = list(defaults)
         self._candidates = defaults | draw_trials(learner, defaults[self._defaults[0]], seed)
-        target, weight = (values[plan.validation_rows] for values in self._final.labels())
+        target, weight = np.hstack([fold.labels(validation=True) for fold in self._folds])
+        self._factor, self._offset = np.hstack([fold.units() for fold in self._folds])[..., None]
         weight = loss_weights(self._task, target, weight, settings)
-        self._selection = Selection(plan, self._task, target, weight)
+        self._selection = Selection(plan, self._task, target, weight, self._factor[:, 0])
         self._traces: dict[Attempt, dict[int, Floats]] = {}
 
     def run(self, repeats: int) -> TrainedModel:
@@ -85,7 +86,7 @@ class CrossValidation:
         record = self._record(shipped, exported, tuning if tuning.trials else None)
         graph = serialised(exported.graph, self._name)
         recombined = self._recombined_scores(choices, final_fit.scores.get(step))
-        out_of_fold = OutOfFold(np.array(scores))
+        out_of_fold = OutOfFold(np.array(scores) * self._factor + self._offset)
         return TrainedModel(record, out_of_fold, recombined, graph, exported.lightgbm_text)
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:

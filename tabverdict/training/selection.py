@@ -18,8 +18,14 @@ class Choice:
 
 
 class Selection:
-    def __init__(self, plan: Plan, task: Task, target: Floats, weight: Floats) -> None:
-        """`target` and `weight` are those of `plan.validation_rows`."""
+    def __init__(
+        self, plan: Plan, task: Task, target: Floats, weight: Floats, unit: Floats | float = 1
+    ) -> None:
+        """`target` and `weight` are those of `plan.validation_rows`.
+
+        An error of one in a row's target stands for an error of `unit` in the table's.
+        """
+        self._loss_unit = unit**2
         self._plan, self._task, self._target, self._weight = plan, task, target, weight
         bounds = np.cumsum([0, *(len(fold.validation) for fold in plan.folds)])
         self.spans = [slice(start, stop) for start, stop in pairwise(bounds)]
@@ -29,6 +35,7 @@ class Selection:
             selectors[fold.train] = weight[fold.train]
         self._selectors[-1] = weight
         self._selectors /= np.maximum(self._selectors.sum(axis=1, keepdims=True), 1e-300)
+        self._selectors *= self._loss_unit
         self._curves: dict[str, tuple[list[int], Floats]] = {}
 
     def selectors(self, fold: int) -> Floats:
@@ -85,7 +92,7 @@ class Selection:
     def loss(self, scores: Floats) -> float:
         """Log loss or RMSE over the scored rows."""
         scored = self._plan.scored
-        losses = self._losses(scores, slice(None))[scored]
+        losses = (self._losses(scores, slice(None)) * self._loss_unit)[scored]
         return self._readable(float(np.average(losses, weights=self._weight[scored])))
 
     def _losses(self, scores: Floats, span: slice) -> Floats:

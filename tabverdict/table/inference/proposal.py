@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,6 +25,7 @@ from tabverdict.table.inference.hints import (
     likely_serials,
     likely_times,
 )
+from tabverdict.table.inference.history import likely_series, propose_history
 from tabverdict.table.inference.labels import infer_target, infer_task, label_column, label_counts
 from tabverdict.table.inference.roles import Request, Roles, assign_roles
 from tabverdict.table.inference.sample import Sample, draw_sample
@@ -48,6 +50,8 @@ class Proposal:
     ranges: dict[str, tuple[float, float]]
     """The sample's least and greatest value, in each column whose reading took a choice."""
     sheet: str | None
+    likely_series: tuple[list[str], str] | None
+    """Keys and a horizon."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,7 @@ def propose(outline: Outline, files: Files) -> Proposal:
 
     content: dict[str, Any] = {"files": files, "read": options, "target": target.model_dump()}
     content |= {"time": time, "entity": roles.entity, "columns": columns}
+    content |= {"series": roles.series, "horizon": request.horizon}
     for key, value in request.overrides.items():
         if not key.startswith(("read.", "columns.")):
             assign(content, key, value)
@@ -111,6 +116,21 @@ def propose(outline: Outline, files: Files) -> Proposal:
             f"{path} has no column to predict from: the others are ids or excluded. To use one, "
             "add --set columns.NAME.role=feature"
         )
+    hint = None
+    if schema.time:
+        keys = [x for x, c in columns.items() if c.type == "category" and c.role != "target"]
+        texts, _ = read_cells(
+            sample.batch.cells, sample.batch.rows, {x: columns[x] for x in keys}, options
+        )
+        scalars = [x for x in typed.column_names if columns[x].type in ("number", "time")]
+        frame = pd.DataFrame(
+            {x: typed[x].to_pandas() for x in scalars} | {x: texts[x].to_pandas() for x in keys}
+        )
+        if not schema.series and schema.horizon is None:
+            hint = likely_series(schema, frame, sample.total_rows)
+        elif "history" not in content:
+            history = propose_history(schema, frame, sample.total_rows)
+            schema = check(Schema, dict(schema) | {"history": history}, "The schema")
     return Proposal(
         schema,
         sample.total_rows,
@@ -122,6 +142,7 @@ def propose(outline: Outline, files: Files) -> Proposal:
         likely_missing(evidence, columns),
         {name: tuple(pc.min_max(typed[name]).as_py().values()) for name in chosen},
         source.sheet,
+        hint,
     )
 
 

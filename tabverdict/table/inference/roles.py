@@ -25,6 +25,8 @@ class Request:
     positive: object = None
     time: str | None = None
     entity: str | None = None
+    series: Sequence[str] = ()
+    horizon: object = None
     exclude: Sequence[str] = ()
     entity_is_split: bool = True
     overrides: Mapping[str, Any] = field(default_factory=dict)
@@ -39,6 +41,7 @@ class Roles:
     times: list[str]
     """One column, or the parts of a date."""
     entity: str | None
+    series: list[str]
     declared: dict[str, Role]
     given: dict[str, dict[str, Any]]
     """Each column's keys from --set."""
@@ -46,9 +49,10 @@ class Roles:
     def forced_types(
         self, evidence: Mapping[str, Evidence], task: Kind | None
     ) -> dict[str, TypeName]:
-        if empty := [n for n in (self.target, self.entity, *self.times) if n and n not in evidence]:
+        named = (self.target, self.entity, *self.series, *self.times)
+        if empty := [name for name in named if name and name not in evidence]:
             raise InputError(f"The column {empty[0]!r} has no values.")
-        kinds: dict[str, TypeName] = {}
+        kinds: dict[str, TypeName] = dict.fromkeys(self.series, "category")
         if self.entity:
             kinds[self.entity] = "category"
         if len(self.times) == 1 and not _counts_periods(evidence[self.times[0]]):
@@ -94,14 +98,19 @@ def assign_roles(request: Request, names: list[str], source: object) -> Roles:
     if request.time:
         whole = folded(request.time) in map(folded, names)
         times = list(map(resolve, [request.time] if whole else request.time.split(",")))
-    if target in (*excluded, *times, entity):
+    series = list(dict.fromkeys(map(resolve, request.series)))
+    if (series or request.horizon is not None) and not times:
+        raise InputError("--series and --horizon need --time, the column that orders the rows.")
+    if target in (*excluded, *times, *series, entity):
         raise InputError(f"{target!r} is the target, so it cannot be excluded or split by.")
-    declared: dict[str, Role] = dict.fromkeys(times, "feature")
+    declared: dict[str, Role] = dict.fromkeys([*times, *series], "feature")
     if entity:
         declared[entity] = "id" if request.entity_is_split else "feature"
     declared |= dict.fromkeys(excluded, "ignore")
     declared[target] = "target"
-    return Roles(target, times, entity, declared, _column_overrides(request.overrides, names))
+    return Roles(
+        target, times, entity, series, declared, _column_overrides(request.overrides, names)
+    )
 
 
 def _column_overrides(overrides: Mapping[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
