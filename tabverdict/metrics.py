@@ -10,10 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 from tabverdict.arrays import Array, Floats, Ints
-from tabverdict.task import Task
+from tabverdict.task import ABSOLUTE_ERRORS, Task
 
 CALIBRATION_BINS = 10
-LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece", "rmse", "mae"})
+LOWER_IS_BETTER = frozenset({"log_loss", "brier", "ece", "rmse", "mae", "wape"})
 UNDEFINED_FOR_CONSTANT_TARGET = frozenset({"pr_auc", "roc_auc", "recall_at_precision", "r2"})
 
 
@@ -117,8 +117,11 @@ def macro_f1(matrix: Floats) -> float:
 
 
 def row_terms(metric: str, task: Task, predictions: Floats, target: Floats) -> Floats:
-    """The terms whose mean is log_loss, brier, accuracy or mae, or the square of rmse."""
-    if metric in ("log_loss", "rmse"):
+    """The terms whose mean is log_loss, brier, accuracy or mae, or the square of rmse.
+
+    Those of wape are mae's, before the division by the target's mean size.
+    """
+    if metric == "log_loss":
         return task.row_losses(predictions, target)
     if metric == "accuracy":
         return (predictions.argmax(axis=1) == target).astype(np.float64)
@@ -127,7 +130,13 @@ def row_terms(metric: str, task: Task, predictions: Floats, target: Floats) -> F
         own = predictions[np.arange(len(target)), target.astype(np.intp)]
         return np.einsum("ij,ij->i", predictions, predictions) - 2 * own + 1
     errors = predictions[:, 0] - target
-    return np.abs(errors) if metric == "mae" else np.square(errors)
+    return np.abs(errors) if metric in ABSOLUTE_ERRORS else np.square(errors)
+
+
+def pinball_terms(levels: tuple[float, ...], quantiles: Floats, target: Floats) -> Floats:
+    """[rows, levels]: each row's pinball loss, which the true quantile minimises."""
+    excess = target[:, None] - quantiles
+    return np.asarray(excess * (np.array(levels) - (excess < 0)))
 
 
 def summarise(
@@ -151,9 +160,13 @@ def summarise(
         centred = target - np.average(target, weights=weights)
         return 1 - mean("rmse") / float(np.average(np.square(centred), weights=weights))
 
+    def wape() -> float | None:
+        size = float(np.average(np.abs(target), weights=weights))
+        return mean("mae") / size if size else None
+
     predicted, observed = task.claims(predictions, target)
     ranking = cache(lambda: Ranking.of(predicted))
-    formulas: dict[str, Callable[[], float]] = {
+    formulas: dict[str, Callable[[], float | None]] = {
         "pr_auc": lambda: pr_auc(ranking(), target, weights),
         "roc_auc": lambda: roc_auc(ranking(), target, weights),
         "recall_at_precision": lambda: recall_at_precision(ranking(), target, weights, precision),
@@ -161,6 +174,7 @@ def summarise(
         "macro_f1": lambda: macro_f1(confusion(target, predictions.argmax(1), task.width, weights)),
         "rmse": lambda: mean("rmse") ** 0.5,
         "r2": r2,
+        "wape": wape,
     }
     undefined = () if np.ptp(target[weights > 0]) else UNDEFINED_FOR_CONSTANT_TARGET
     return {

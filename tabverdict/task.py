@@ -18,12 +18,16 @@ Kind = Literal["binary", "multiclass", "regression"]
 Label = bool | int | str
 
 SMALLEST_PROBABILITY = 1e-7
+ABSOLUTE_ERRORS = ("mae", "wape")
+"""The metrics that the median minimises."""
 
 
 @dataclass(frozen=True)
 class Task(ABC):
     classes: tuple[Label, ...] = ()
     """For a binary task, the negative label and then the positive one."""
+    quantiles: tuple[float, ...] = ()
+    """The levels, ascending, that a regression model predicts beside its value."""
 
     kind: ClassVar[Kind]
     objective: ClassVar[str]
@@ -38,8 +42,11 @@ class Task(ABC):
     """What the page shows for each slice, beside the judging metric."""
     tradeoff: ClassVar[str]
     """The name of the curve that sets one kind of error against another."""
-    outputs: ClassVar[tuple[str, ...]]
-    """The model file's outputs that make the prediction columns. The first holds predictions."""
+
+    @property
+    def outputs(self) -> list[str]:
+        """The graph's outputs that make the prediction columns. The first holds predictions."""
+        return ["probabilities"]
 
     @property
     def width(self) -> int:
@@ -78,7 +85,6 @@ class Binary(Task):
     judges = ("pr_auc", "roc_auc", "log_loss", "brier", "value")
     metrics = ("pr_auc", "roc_auc", "log_loss", "brier", "ece", "recall_at_precision")
     slice_metrics, tradeoff = ("flagged", "precision", "recall"), "precision_recall"
-    outputs = ("probabilities",)
 
     def predictions(self, scores: Floats) -> Floats:
         return np.asarray(0.5 + 0.5 * np.tanh(scores / 2))
@@ -96,7 +102,6 @@ class Multiclass(Task):
     judges = ("log_loss", "accuracy", "macro_f1")
     metrics = (*judges, "ece")
     slice_metrics, tradeoff = ("accuracy",), "confidence"
-    outputs = ("probabilities",)
 
     @property
     def width(self) -> int:
@@ -122,13 +127,17 @@ class Multiclass(Task):
 
 class Regression(Task):
     kind, objective, loss = "regression", "regression", "rmse"
-    judges = metrics = ("rmse", "mae", "r2")
+    judges = metrics = ("rmse", "mae", "wape", "r2")
     slice_metrics, tradeoff = ("coverage",), "errors"
-    outputs = ("prediction", "interval")
+
+    @property
+    def outputs(self) -> list[str]:
+        return ["prediction", "interval", *(["quantiles"] if self.quantiles else [])]
 
     @property
     def prediction_columns(self) -> list[str]:
-        return ["prediction", "prediction_low", "prediction_high"]
+        quantiles = map(quantile_column, self.quantiles)
+        return ["prediction", "prediction_low", "prediction_high", *quantiles]
 
     def predictions(self, scores: Floats) -> Floats:
         return scores
@@ -147,8 +156,13 @@ TASKS: dict[Kind, type[Task]] = {
 }
 
 
-def make_task(kind: Kind, classes: Iterable[Label] = ()) -> Task:
-    return TASKS[kind](tuple(classes))
+def make_task(kind: Kind, classes: Iterable[Label] = (), quantiles: Iterable[float] = ()) -> Task:
+    return TASKS[kind](tuple(classes), tuple(sorted(quantiles)))
+
+
+def quantile_column(level: float) -> str:
+    """In percent: 0.1 gives prediction_q10, and 0.025 gives prediction_q2_5."""
+    return "prediction_q" + f"{100 * level:f}".rstrip("0").rstrip(".").replace(".", "_")
 
 
 def _clipped(probabilities: Floats) -> Floats:

@@ -57,6 +57,8 @@ def test_regression_metrics_match_scikit_learn(rng, weight):
     expected = {
         "rmse": reference.root_mean_squared_error(target, predicted, sample_weight=weight),
         "mae": reference.mean_absolute_error(target, predicted, sample_weight=weight),
+        "wape": np.average(np.abs(predicted - target), weights=weight)
+        / np.average(target, weights=weight),
         "r2": reference.r2_score(target, predicted, sample_weight=weight),
     }
     assert summarise(make_task("regression"), predicted[:, None], target, weight) == pytest.approx(

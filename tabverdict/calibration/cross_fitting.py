@@ -18,6 +18,7 @@ from tabverdict.calibration.threshold import (
     refit_threshold,
     safe_capacity,
 )
+from tabverdict.features.history import validation_leads
 from tabverdict.io.files import atomic
 from tabverdict.models.records import ModelRecord, OutOfFold, TrainedModel
 from tabverdict.split.plan import Plan
@@ -50,6 +51,8 @@ class CrossFitter:
     decision: DecisionSettings
     bounds: tuple[float | None, float | None] = (None, None)
     """Those that the schema declares for the target."""
+    leads: Floats | None = None
+    """Where the model file knows them, and so can widen its intervals with them."""
 
     @classmethod
     def of(
@@ -67,11 +70,15 @@ class CrossFitter:
         values = outcome_values(decision, schema, table)
         labels = table[target].to_numpy()
         bounds = schema.columns[target].min, schema.columns[target].max
-        return cls(plan, schema.task, labels, weights, values, calibration, decision, bounds)
+        leads = validation_leads(schema, plan) if schema.lead else None
+        return cls(plan, schema.task, labels, weights, values, calibration, decision, bounds, leads)
 
     @property
     def all_rows(self) -> Ints:
         return np.arange(len(self.target))
+
+    def _leads(self, rows: Ints) -> Floats | None:
+        return None if self.leads is None else self.leads[rows]
 
     def fit(self, scores: Floats, rows: Ints) -> Postprocessing:
         scores, target, weight = scores[rows], self.target[rows], self.weight[rows]
@@ -83,7 +90,9 @@ class CrossFitter:
         calibrator = fit_calibrator(self.task, scores, target, weight, settings.method, folds_of)
         predicted = calibrator.predictions(self.task, scores)[:, 0]
         if not self.task.classes:
-            conformal = fit_conformal(predicted, target, weight, settings.coverage, self.bounds)
+            times = None if self.plan.times is None else self.plan.times[development]
+            wanted = settings.coverage, self.bounds, self.task.quantiles
+            conformal = fit_conformal(predicted, target, weight, *wanted, times, self._leads(rows))
             return Postprocessing(calibrator, conformal=conformal, coverage=settings.coverage)
         if self.task.kind != "binary":
             return Postprocessing(calibrator)
@@ -112,10 +121,12 @@ class CrossFitter:
 
     def cross_fit(self, repeats: list[Scores]) -> OutOfFold:
         shape, binary = (len(repeats), len(self.target)), self.task.kind == "binary"
+        levels = len(self.task.quantiles)
         result = OutOfFold(
             np.empty((*shape, self.task.width)),
             flagged=np.empty(shape, bool) if binary else None,
             interval=None if self.task.classes else np.empty((*shape, 2)),
+            quantiles=np.empty((*shape, levels)) if levels else None,
             uncalibrated=np.empty((*shape, 1)) if binary else None,
         )
         for repeat, scores_given in enumerate(repeats):
@@ -129,7 +140,10 @@ class CrossFitter:
                     result.flagged[repeat, rows] = predicted[:, 0] >= (fitted.threshold or 0)
                     result.uncalibrated[repeat, rows] = scores[rows]
                 if result.interval is not None and fitted.conformal:
-                    result.interval[repeat, rows] = fitted.conformal.interval(predicted[:, 0])
+                    known = predicted[:, 0], self._leads(rows)
+                    result.interval[repeat, rows] = fitted.conformal.interval(*known)
+                    if result.quantiles is not None:
+                        result.quantiles[repeat, rows] = fitted.conformal.quantiles(*known)
                     predicted = np.clip(predicted, *fitted.conformal.bounds)
                 result.predictions[repeat, rows] = predicted
         return result

@@ -85,9 +85,7 @@ def compare_performance(
 
     worst = int(biases.argmax())
     bias = Change(recorded=was.bias[worst].mean, now=now.bias[worst].mean)
-    metrics = {
-        name: Change(recorded=was.metrics.get(name), now=x) for name, x in now.metrics.items()
-    }
+    metrics = {name: Change(recorded=x, now=now.metrics[name]) for name, x in was.metrics.items()}
     drift = PerformanceDrift(rows=rows, metrics=metrics, bias=bias)
     if rows < FEWEST_LABELS:
         return drift, []

@@ -3,19 +3,23 @@
 import numpy as np
 import onnx
 
-from tabverdict.calibration.conformal import Conformal
+from tabverdict.calibration.conformal import Conformal, Scale
 from tabverdict.calibration.cross_fitting import Calibrated, Postprocessing
 from tabverdict.features.layout import FEATURES, LEVEL, UNKNOWN, Layout
 from tabverdict.graph import Graph, ints
 from tabverdict.models.learner import RAW
+from tabverdict.runtime.feeds import NUMBERS, input_layout
+from tabverdict.table.schema import Schema
 from tabverdict.task import Task
 
 LARGEST_LOGARITHM = 700.0
 
 
-def assemble(preprocessing: onnx.ModelProto, layout: Layout, model: Calibrated) -> onnx.ModelProto:
+def assemble(
+    preprocessing: onnx.ModelProto, layout: Layout, schema: Schema, model: Calibrated
+) -> onnx.ModelProto:
     """The outputs are those that runtime/card.py describes."""
-    graph, task, postprocessing = Graph(), layout.task, model.postprocessing
+    graph, task, postprocessing = Graph(), schema.task, model.postprocessing
     prepared = graph.include(preprocessing, {})
     raws, scores = [], []
     for member, _ in model.members:
@@ -35,7 +39,7 @@ def assemble(preprocessing: onnx.ModelProto, layout: Layout, model: Calibrated) 
     if postprocessing.conformal:
         value = _bounded(graph, scores[0], postprocessing.conformal)
         graph.output("prediction", graph.op("Reshape", value, ints(-1)), np.float64, None)
-        graph.output("interval", _interval(graph, value, postprocessing.conformal), np.float64, 2)
+        _add_ranges(graph, value, postprocessing.conformal, schema)
     else:
         _add_decision(graph, task, scores[0], postprocessing)
     graph.output(RAW, raws[0], np.float64, task.width)
@@ -70,11 +74,27 @@ def _add_decision(graph: Graph, task: Task, scores: str, postprocessing: Postpro
     graph.output("probabilities", probabilities, np.float64, len(labels))
 
 
-def _interval(graph: Graph, value: str, conformal: Conformal) -> str:
-    size = graph.op("Max", graph.op("Abs", value), np.float64(conformal.floor))
-    size = graph.op("Pow", size, np.float64(conformal.power))
-    bounds = graph.op("Add", value, graph.op("Mul", size, np.array([-1, 1]) * conformal.radius))
-    return _bounded(graph, bounds, conformal)
+def _add_ranges(graph: Graph, value: str, conformal: Conformal, schema: Schema) -> None:
+    size = _error_scale(graph, value, conformal.scale, schema)
+    outputs = {"interval": np.array([-1, 1]) * conformal.radius, "quantiles": conformal.offsets}
+    for name, multiples in outputs.items():
+        if len(multiples):
+            shifted = graph.op("Add", value, graph.op("Mul", size, multiples))
+            graph.output(name, _bounded(graph, shifted, conformal), np.float64, len(multiples))
+
+
+def _error_scale(graph: Graph, value: str, scale: Scale, schema: Schema) -> str:
+    size = graph.op("Max", graph.op("Abs", value), np.float64(scale.floor))
+    size = graph.op("Pow", size, np.float64(scale.power))
+    if not scale.growth or schema.lead is None:
+        return size
+    position = input_layout(schema.inputs)[NUMBERS].index(schema.lead)
+    lead, longest = graph.op("Gather", NUMBERS, ints(position), axis=1), scale.longest_lead
+    # A row with no past has no lead, and is as uncertain as any.
+    lead = graph.op("Where", graph.op("Greater", lead, np.float64(0)), lead, np.float64(longest))
+    grown = graph.op("Mul", lead, np.float64(scale.growth / longest))
+    variance = graph.op("Add", grown, np.float64(1 - scale.growth))
+    return graph.op("Mul", size, graph.op("Sqrt", variance))
 
 
 def _bounded(graph: Graph, value: str, conformal: Conformal) -> str:

@@ -29,7 +29,7 @@ def export_model(
     calibrated: Calibrated, fitter: CrossFitter, schema: Schema, final: FoldData, development: Path
 ) -> bytes:
     record, postprocessing = calibrated.record, calibrated.postprocessing
-    model = assemble(onnx.load(final.preprocessing_file), final.layout, calibrated)
+    model = assemble(onnx.load(final.preprocessing_file), final.layout, schema, calibrated)
     graph, trees = serialised(model, record.name), calibrated.lightgbm_text
     card = Card(
         name=record.name,

@@ -6,8 +6,8 @@ import pyarrow as pa
 from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
 from tabverdict.split.plan import Plan
-from tabverdict.table.history import HistorySpec, Past, rolling_cutoffs, with_features
-from tabverdict.table.schema import Schema
+from tabverdict.table.history import Columns, HistorySpec, Past, rolling_cutoffs, with_features
+from tabverdict.table.schema import HistoryFeature, Schema
 
 
 def add_history(
@@ -29,6 +29,25 @@ def add_history(
     validated = validation_cutoffs(plan, spec.horizon, drawn)
     training, validation = (past.features(development, x) for x in (drawn, validated))
     return with_features(development, training), with_features(development, validation)
+
+
+def validation_features(
+    development: Columns, schema: Schema, plan: Plan, features: dict[str, HistoryFeature]
+) -> dict[str, Floats]:
+    """Any history features for `plan.validation_rows`, from the origins that the models had."""
+    assert plan.times is not None
+    spec, rows = HistorySpec.of(schema, plan.rule.gap, features), plan.validation_rows
+    latest = validation_cutoffs(plan, spec.horizon, plan.times)[rows] if spec.horizon else None
+    keys = {name: development[name].take(rows) for name in spec.row_columns}
+    return Past(spec, development).features(keys, latest)
+
+
+def validation_leads(schema: Schema, plan: Plan) -> Floats | None:
+    """How far ahead each of `plan.validation_rows` is predicted, where there is a horizon."""
+    if schema.horizon is None or schema.time is None or plan.times is None:
+        return None
+    lead = {"lead": HistoryFeature(stat="lead", by=[])}
+    return validation_features({schema.time: plan.times}, schema, plan, lead)["lead"]
 
 
 def validation_cutoffs(plan: Plan, horizon: float, elsewhere: Floats) -> Floats:

@@ -88,6 +88,8 @@ class OutOfFold:
     """[seeds, rows]: whether a binary model decided for the positive label."""
     interval: Floats | None = None
     """[seeds, rows, 2]: a regression model's conformal bounds."""
+    quantiles: Floats | None = None
+    """[seeds, rows, levels], for those of `Task.quantiles`."""
     uncalibrated: Floats | None = None
     """[seeds, rows, 1]: a binary model's scores, which ranking metrics use."""
 

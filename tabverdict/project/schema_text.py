@@ -30,6 +30,7 @@ target:
   task: {target[task]} # binary, multiclass or regression
   labels: {target[labels]}
   positive: {target[positive]} # the binary label to detect
+  quantiles: {target[quantiles]} # for regression, [0.1, 0.9] adds prediction_q10 and prediction_q90
 
 time: {time} # with a column here, models are judged on later rows than they learned from
 entity: {entity} # with a column here, each of its values stays in one split; give it the role id

@@ -119,7 +119,8 @@ def _predict(model: Model, table: pa.Table) -> OutOfFold:
     decided, *others = (column.to_numpy() for column in model.predict_typed(table).columns)
     rest = np.column_stack(others)[None]
     if model.task.kind == "regression":
-        return OutOfFold(decided[None, :, None], interval=rest)
+        quantiles = rest[..., 2:] if model.task.quantiles else None
+        return OutOfFold(decided[None, :, None], interval=rest[..., :2], quantiles=quantiles)
     if model.task.kind == "binary":
         return OutOfFold(rest[..., 1:], flagged=(decided == model.task.classes[1])[None])
     return OutOfFold(rest)

@@ -21,7 +21,9 @@ METRICS = {
     "macro_f1": ("Macro F1", "precision and recall, with every class counting alike; 1 is perfect"),
     "rmse": ("RMSE", "the typical error, with large misses weighing more; lower is better"),
     "mae": ("MAE", "the average size of the error; lower is better"),
+    "wape": ("WAPE", "the total error as a share of the total actual; lower is better"),
     "r2": ("R²", "the share of the target's variance that is explained; 1 is perfect"),
+    "pinball": ("Pinball loss", "the error of the quantiles, averaged over them; lower is better"),
     "coverage": ("Interval coverage", "the share of true values inside the predicted interval"),
 }
 """Each metric's name and meaning."""

@@ -5,6 +5,7 @@ The graph's inputs are those of `feeds.input_layout(card.columns)`. Its outputs:
     prediction      [rows]           the decided label as text, or the value as a double
     probabilities   [rows, classes]  doubles in the order of `Task.classes`; classification only
     interval        [rows, 2]        the conformal bounds; regression only
+    quantiles       [rows, levels]   for `target.quantiles` in ascending order, if there are any
     raw             [rows, width]    doubles before calibration, which explanations add up to
     level           [rows, 1]        what a regression model predicts relative to, if anything
     unknown         [rows, n]        true where a cell of `categories` is new; if it has that input

@@ -12,7 +12,7 @@ from tabverdict.runtime.session import Scorer
 CHECKSUM_ENTRY = b"\x72\x11\x0a\x05crc32\x12\x08"
 CHECKSUM_DIGITS = 8
 
-PROBED_OUTPUTS = ("raw", "probabilities", "interval")
+PROBED_OUTPUTS = ("raw", "probabilities", "interval", "quantiles")
 TOLERANCE = 1e-3
 SHARE_TO_AGREE = 0.75
 """Float32 rounding differs between processors, and can tip a row over a split."""

@@ -39,8 +39,9 @@ class Model:
     """Safe to share between threads.
 
     A classifier's prediction columns are `prediction` and each `probability_<label>`. A
-    regression model's are `prediction`, `prediction_low` and `prediction_high`. `explain=N` adds
-    `raw_score`, `base_score`, and `reason_<i>` with `reason_<i>_effect` for i up to N.
+    regression model's are `prediction`, `prediction_low`, `prediction_high` and any quantiles, such
+    as `prediction_q10`. `explain=N` adds `raw_score`, `base_score`, and `reason_<i>` with
+    `reason_<i>_effect` for i up to N.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Model:
         self._tracked = ["unknown"] if "unknown" in scorer.outputs else []
         self._lightgbm_text = lightgbm_text
         self.threshold = DEFAULT_THRESHOLD if card.threshold is None else card.threshold
-        self._outputs, self._names = list(self.task.outputs), self.task.prediction_columns
+        self._outputs, self._names = self.task.outputs, self.task.prediction_columns
 
     @classmethod
     def open(
@@ -194,8 +195,10 @@ class Model:
     def _record(self, results: Sequence[Array]) -> dict[str, Any]:
         """What `_columns` gives for a single row, without numpy's overhead."""
         if self.task.kind == "regression":
-            low, high = results[1].tolist()[0]
-            return {"prediction": results[0].item(), "prediction_low": low, "prediction_high": high}
+            values = [results[0].item(), *results[1].tolist()[0]]
+            if self.task.quantiles:
+                values += results[2].tolist()[0]
+            return dict(zip(self._names, values, strict=True))
         (shares,) = results[0].tolist()
         binary = self.task.kind == "binary"
         decided = shares[1] >= self.threshold if binary else shares.index(max(shares))
@@ -212,6 +215,8 @@ class Model:
             found = dict(zip(names, self.scorer.run(part, names), strict=True))
             if self.task.kind == "regression":
                 columns = [found["prediction"], *found["interval"].T]
+                if self.task.quantiles:
+                    columns += list(found["quantiles"].T)
             else:
                 columns = [self._decide(found["probabilities"]), *found["probabilities"].T]
             if explain:

@@ -21,6 +21,8 @@ def parse_overrides(settings: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set needs KEY=VALUE, as in read.date_order=dmy, not {setting!r}.")
         if key in _VERBATIM and text != "null":
             value: Any = text.strip("'\"")
+        elif key == "target.quantiles" and not text.startswith("["):
+            value = parse_yaml(f"[{text}]", f"--set {key}")
         elif key.rpartition(".")[2] in _LISTS and text != "null" and not text.startswith("["):
             value = next(csv.reader([text], skipinitialspace=True))
         else:

@@ -12,7 +12,7 @@ from tabverdict.errors import suggest
 from tabverdict.io.documents import Document, check, read_yaml
 from tabverdict.table.column_types import COLUMN_TYPES, ColumnType, TypeName
 from tabverdict.table.durations import Duration, length
-from tabverdict.task import Kind, Label, Task, make_task
+from tabverdict.task import Kind, Label, Task, make_task, quantile_column
 
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
@@ -77,6 +77,7 @@ class Target(Document):
     task: Kind
     labels: list[Label] = Field(default=[], max_length=MAX_CLASSES)
     positive: Label | None = None
+    quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default=[], max_length=99)
 
     @model_validator(mode="after")
     def _labels_fit_the_task(self) -> Self:
@@ -93,12 +94,15 @@ class Target(Document):
             raise ValueError(f"positive must be {self.labels[0]!r} or {self.labels[1]!r}")
         if self.task != "binary" and self.positive is not None:
             raise ValueError("only a binary target has a positive label; remove it")
+        if self.task != "regression" and self.quantiles:
+            raise ValueError("only a regression target has quantiles; remove them")
+        if len(set(map(quantile_column, self.quantiles))) < len(self.quantiles):
+            raise ValueError("quantiles lists a level twice")
         return self
 
     def as_task(self) -> Task:
-        return make_task(
-            self.task, tuple(sorted(self.labels, key=lambda name: name == self.positive))
-        )
+        classes = sorted(self.labels, key=lambda name: name == self.positive)
+        return make_task(self.task, classes, self.quantiles)
 
 
 class Encoding(Document):
@@ -329,6 +333,11 @@ class Schema(Document):
     def inputs(self) -> dict[str, Column]:
         """What a model's graph takes: the features, and then the history features."""
         return self.features | dict.fromkeys(self.history, Column(type="number"))
+
+    @property
+    def lead(self) -> str | None:
+        """The history feature that tells a model how far ahead it predicts."""
+        return next((name for name, x in self.history.items() if x.stat == "lead"), None)
 
     def column_with(self, role: Role) -> str | None:
         return next((name for name, column in self.columns.items() if column.role == role), None)

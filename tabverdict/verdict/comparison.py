@@ -11,6 +11,7 @@ from tabverdict.arrays import Floats
 from tabverdict.metrics import LOWER_IS_BETTER, ratio, row_terms
 from tabverdict.models.records import OutOfFold
 from tabverdict.models.registry import BASELINE
+from tabverdict.task import ABSOLUTE_ERRORS
 from tabverdict.verdict.evaluation import Comparison, Gain, Interval
 from tabverdict.verdict.influence import Estimate, estimate
 from tabverdict.verdict.jackknife import TIME_BLOCKS, SamplingError, jackknife, time_blocks
@@ -39,7 +40,7 @@ def compare_in_turn(
     pooled = {name: estimate(rows, load(name), metric) for name in names}
     scores = {name: _own_interval(rows, x, confidence) for name, x in pooled.items()}
     estimates = pooled
-    if by_period := rows.times is not None and metric in ("rmse", "mae"):
+    if by_period := rows.times is not None and metric in ("rmse", *ABSOLUTE_ERRORS):
         rows = replace(rows, weight=_period_weights(rows, map(load, names), metric))
         estimates = {name: estimate(rows, load(name), metric) for name in names}
     sign = -1 if metric in LOWER_IS_BETTER else 1

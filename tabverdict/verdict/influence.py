@@ -36,7 +36,9 @@ class Estimate:
 
 
 def estimate(rows: ScoredRows, result: OutOfFold, metric: str) -> Estimate:
-    if metric in metrics.UNDEFINED_FOR_CONSTANT_TARGET and not np.ptp(rows.target[rows.weight > 0]):
+    counted = rows.target[rows.weight > 0]
+    needs_variety = metric in metrics.UNDEFINED_FOR_CONSTANT_TARGET
+    if (needs_variety and not np.ptp(counted)) or (metric == "wape" and not counted.any()):
         raise InputError(
             f"Every scored row has the same target, so {metric} cannot compare the models. "
             "Use more rows or more split.folds, or choose another verdict.metric."
@@ -74,6 +76,9 @@ def _linearise(rows: ScoredRows, result: OutOfFold, seed: int, metric: str) -> t
     mean, slopes = _mean(terms, rows.weight)
     if metric == "rmse":
         return mean**0.5, ratio(slopes, 2 * mean**0.5)
+    if metric == "wape":
+        size, size_slopes = _mean(np.abs(rows.target), rows.weight)
+        return mean / size, (slopes - mean / size * size_slopes) / size
     if metric == "r2":
         centred = rows.target - np.average(rows.target, weights=rows.weight)
         variance, variance_slopes = _mean(np.square(centred), rows.weight)

@@ -14,6 +14,7 @@ from tabverdict.errors import InputError
 from tabverdict.metrics import (
     Ranking,
     confusion,
+    pinball_terms,
     pr_auc,
     ratio,
     recall_at_precision,
@@ -141,6 +142,9 @@ def _seed_figures(rows: ScoredRows, result: OutOfFold, seed: int, precision: flo
         low, high = result.interval[seed].T
         inside = (low <= rows.target) & (rows.target <= high)
         found["coverage"] = np.average(inside, weights=rows.weight)
+    if result.quantiles is not None:
+        terms = pinball_terms(rows.task.quantiles, result.quantiles[seed], rows.target)
+        found["pinball"] = np.average(terms.mean(axis=1), weights=rows.weight)
     return found
 
 

@@ -7,7 +7,17 @@ from pydantic import Field
 from tabverdict.io.documents import Document
 
 JudgingMetric = Literal[
-    "value", "pr_auc", "roc_auc", "log_loss", "brier", "accuracy", "macro_f1", "rmse", "mae", "r2"
+    "value",
+    "pr_auc",
+    "roc_auc",
+    "log_loss",
+    "brier",
+    "accuracy",
+    "macro_f1",
+    "rmse",
+    "mae",
+    "wape",
+    "r2",
 ]
 
 
