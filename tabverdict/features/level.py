@@ -19,8 +19,9 @@ from tabverdict.table.durations import YEAR
 
 FLOOR_SHARE = 0.02
 """Of the typical level. A ratio to less would explode."""
-BLOCKS_A_YEAR, YEARS_OF_TREND = 12, 3
-FEWEST_CHANGES = 3
+BLOCKS_A_CYCLE, CYCLES_READ = 12, 4
+FEWEST_CHANGES, AGREEMENT = 4, 0.8
+"""A trend needs this many changes, and nine in ten of them in one direction."""
 MOST_WITHOUT_A_PAST = 0.5
 
 
@@ -90,8 +91,9 @@ def fit_level(training: TrainingRows) -> Level | None:
         return None
     if name := next((name for name, entry in schema.history.items() if entry.level), None):
         return _recent_level(training, name)
-    time = training.columns.get(schema.time or "")
-    return _trend(training) if time and time.monotone is None else None
+    time = schema.time or ""
+    is_free = time in training.columns and training.columns[time].monotone is None
+    return _trend(training, time) if is_free else None
 
 
 def _recent_level(training: TrainingRows, name: str) -> Level:
@@ -113,34 +115,31 @@ def target_averages(training: TrainingRows) -> list[str]:
     ]
 
 
-def _trend(training: TrainingRows) -> Level | None:
+def _trend(training: TrainingRows, name: str) -> Level | None:
     """The seasonal Kendall slope: the median change from a month to the same one a year later.
 
-    Within one year a trend cannot be told from the season, so none is fitted.
+    Within one year a trend cannot be told from the season, so none is fitted. A time that is a
+    plain number has no known season, and a third of its span stands in for the year.
     """
-    name = training.schema.time or ""
-    times, target = training.numbers(name), training.numbers(training.schema.target.column)
+    times = training.numbers(name)
     start, end = float(times.min()), float(times.max())
-    if training.columns[name].type != "time":
-        return None
-    ago = ((end - times) / YEAR * BLOCKS_A_YEAR).astype(np.intp)
-    weight = np.bincount(ago, training.weight)
+    cycle = YEAR if training.columns[name].type == "time" else (end - start) / 3 or 1
+    ago = ((end - times) / cycle * BLOCKS_A_CYCLE).astype(np.intp)
     with np.errstate(all="ignore"):
-        means = (np.bincount(ago, training.weight * target) / weight)[
-            : BLOCKS_A_YEAR * (YEARS_OF_TREND + 1)
-        ]
-        means = np.log(means) if training.log_link else means
-    changes = means[:-BLOCKS_A_YEAR] - means[BLOCKS_A_YEAR:]
+        means = np.bincount(ago, training.weight * training.labels) / np.bincount(
+            ago, training.weight
+        )
+        means = (np.log(means) if training.log_link else means)[: BLOCKS_A_CYCLE * CYCLES_READ]
+        changes = means[:-BLOCKS_A_CYCLE] - means[BLOCKS_A_CYCLE:]
     changes = changes[np.isfinite(changes)]
-    if len(changes) < FEWEST_CHANGES or np.abs(np.sign(changes).mean()) < 0.8:
+    if len(changes) < FEWEST_CHANGES or abs(np.sign(changes).mean()) < AGREEMENT:
         return None
     slope = float(np.median(changes))
-    # The steadier the changes have been, the longer the trend is trusted.
-    steadiness = abs(slope) / (np.std(changes, ddof=1) or abs(slope) / 10)
-    reach = min(steadiness**2 / 10, 10) * len(changes) / BLOCKS_A_YEAR * YEAR
-    return Trend(
-        "ratio" if training.log_link else "difference", [name], start, end, slope / YEAR, reach
-    )
+    # The longer and the steadier the change has been, the further it is carried on.
+    steadiness = abs(slope) / max(np.std(changes, ddof=1), abs(slope) / 10)
+    reach = steadiness**2 / 10 * len(changes) / BLOCKS_A_CYCLE * cycle
+    form: Form = "ratio" if training.log_link else "difference"
+    return Trend(form, [name], start, end, slope / cycle, reach)
 
 
 def relative_to(level: Level, training: TrainingRows) -> TrainingRows:

@@ -10,6 +10,7 @@ from tabverdict.runtime.feeds import NUMBERS, input_layout
 from tabverdict.table.schema import Column
 
 RECENT_SHARE = 0.1
+EARLIEST = -1e15
 
 
 def add_features(fitting: Preprocessing) -> None:
@@ -48,5 +49,7 @@ def _cap_recent_times(fitting: Preprocessing, names: list[str]) -> str:
     recent = pooled_quantiles(
         fitting.training.numbers(time), 1 - RECENT_SHARE, fitting.settings.min_count
     )
+    if fitting.training.covers_one_year:
+        recent = EARLIEST  # The day of the year takes the time's place.
     caps = np.where(np.array(names) == time, recent, np.inf)
     return graph.op("Where", graph.op("Greater", NUMBERS, caps), caps, NUMBERS)

@@ -8,6 +8,7 @@ from tabverdict.features.training_rows import TrainingRows
 
 PRIOR_ROWS = (2.0, 100.0)
 """Bounds on how many average rows are mixed into each level."""
+HIDDEN_SHARE = 0.3
 RAREST_PRIOR = 1e-6
 
 
@@ -37,6 +38,11 @@ class TargetEncoder:
             values[fold.validation] = self._table(key, fold.train, prior_rows)[
                 key.levels[fold.validation]
             ]
+        if self._training.covers_one_year:
+            # The earliest rows have no past to encode. Unless later rows lack it too, at random,
+            # that would mark their season, and no future row would be taken for it.
+            draws = np.random.default_rng(self._training.seed).random(len(values))
+            values[draws < HIDDEN_SHARE] = 0
         return values
 
     def _table(self, key: Key, rows: Ints, prior_rows: float) -> Floats:

@@ -10,9 +10,9 @@ from tabverdict.features.blocks import Block, Preprocessing, side_by_side
 from tabverdict.features.layout import Feature
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import Graph, ints
+from tabverdict.table.durations import DAY, YEAR
 
-HOUR, DAY = 3600.0, 86_400.0
-YEAR = 365.25 * DAY
+HOUR = 3600.0
 # Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
 CYCLE_DAYS = 28 * 365 + 7
 ZONE_YEARS_AHEAD = 30
@@ -46,7 +46,8 @@ def _parts(graph: Graph, training: TrainingRows, name: str, seconds: str) -> lis
     since_midnight = graph.op("Sub", seconds, graph.op("Mul", days, np.float64(DAY)))
     values, count = [graph.op("Div", since_midnight, np.float64(HOUR))], 1
 
-    if date_parts := _date_parts(span=float(np.ptp(seen))):
+    span = YEAR if name == training.schema.time and training.covers_one_year else np.ptp(seen)
+    if date_parts := _date_parts(span):
         day = graph.op("Mod", graph.cast(days, np.int64), np.int64(CYCLE_DAYS))
         table = np.column_stack(date_parts).astype(np.int16)
         parts = graph.op("Gather", table, graph.op("Reshape", day, ints(-1)))

@@ -9,10 +9,12 @@ import pyarrow as pa
 from tabverdict.arrays import Floats, Ints, sample
 from tabverdict.errors import InputError
 from tabverdict.split.plan import Fold, Plan
+from tabverdict.table.durations import YEAR
 from tabverdict.table.schema import Column, Schema
 from tabverdict.task import Task, make_task
 
 MOST_ENCODED_CLASSES = 8
+ONE_YEAR = (0.5, 1.4)
 LOG_LINK_SKEW = 1.0
 NEGLIGIBLE_NEGATIVES = 0.01
 """Refunds up to this share of the rows and of the total are learned as zero."""
@@ -51,6 +53,18 @@ class TrainingRows:
         kept = sample(len(self), count, self.seed)
         relative = self.relative and (self.relative[0][kept], self.relative[1][kept])
         return replace(self, _rows=self._rows[kept], relative=relative)
+
+    @cached_property
+    def covers_one_year(self) -> bool:
+        """Under a time split, whether the rows span about one turn of the seasons.
+
+        Whatever stands in for the time would then be used for the season, and every later row
+        would get the last season's level. Folds cannot see this, so it is a rule.
+        """
+        column = self.schema.columns.get(self.schema.time or "")
+        if self.plan.times is None or column is None or column.type != "time":
+            return False
+        return bool(ONE_YEAR[0] <= np.ptp(self.plan.times[self._rows]) / YEAR < ONE_YEAR[1])
 
     @cached_property
     def inner(self) -> tuple[Fold, ...]:
