@@ -8,7 +8,7 @@ import numpy as np
 from tabverdict.cores import usable_cores
 from tabverdict.errors import InputError
 from tabverdict.features.folds import write_fold
-from tabverdict.features.history import add_history
+from tabverdict.features.history import add_history, source_columns
 from tabverdict.features.store import FINAL, fold_data
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.io.files import atomic
@@ -17,7 +17,6 @@ from tabverdict.io.workspace import Workspace
 from tabverdict.progress import progress
 from tabverdict.project.params import Params
 from tabverdict.split.plan import Fold, Plan
-from tabverdict.table.history import HistorySpec
 from tabverdict.table.schema import read_schema
 
 
@@ -26,10 +25,7 @@ def run(workspace: Workspace, params: Params) -> None:
     schema, plan = read_schema(workspace.schema), Plan.load(work.plan)
     if json.loads(work.cleared_columns.read_bytes()) != list(schema.features):
         raise InputError("The audit has not cleared these columns. Run `dvc repro`.")
-    names = [*schema.features, schema.target.column, schema.column_with("weight"), schema.time]
-    if schema.history:
-        names += HistorySpec.of(schema, plan.rule.gap).columns
-    development = read_table(work.development, list(dict.fromkeys(filter(None, names))))
+    development = read_table(work.development, source_columns(schema))
     training, validation = add_history(development.combine_chunks(), schema, plan, params.seed)
 
     everything = Fold(np.arange(plan.rows), np.arange(0))

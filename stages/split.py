@@ -2,10 +2,11 @@
 
 import json
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tabverdict.io.files import write_text
-from tabverdict.io.parquet import copy_rows
+from tabverdict.io.parquet import copy_rows, write_table
 from tabverdict.io.workspace import Workspace
 from tabverdict.project.outputs import fetch_output, is_locked
 from tabverdict.project.params import Params
@@ -31,6 +32,7 @@ def run(workspace: Workspace, params: Params) -> None:
     split = split_table(column, draw, past, params.seed, rows_read, own_test_rows)
 
     copy_rows(work.valid_table, work.development, rows=split.rows.train)
+    write_table(work.development_positions, pa.table({"position": split.rows.train}))
     if schema.files.test:
         copy_rows(work.valid_test, work.test)
     else:

@@ -89,6 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("release", "project.runner:run_release", "open the test set, once").add_argument
     add("--reopen", metavar="REASON", help="open it again, for other models")
+    add("--refit", action="store_true", help="then ship the champion's recipe fitted on all rows")
 
     command("upgrade", "project.upgrade:upgrade", "bring a project up to this version")
 

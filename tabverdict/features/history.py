@@ -10,6 +10,14 @@ from tabverdict.table.history import Columns, HistorySpec, Past, rolling_cutoffs
 from tabverdict.table.schema import HistoryFeature, Schema
 
 
+def source_columns(schema: Schema) -> list[str]:
+    """Those that `add_history` and preprocessing read."""
+    names = [*schema.features, schema.target.column, schema.column_with("weight"), schema.time]
+    if schema.history:
+        names += HistorySpec.of(schema, gap=0).columns
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def add_history(
     development: pa.Table, schema: Schema, plan: Plan, seed: int
 ) -> tuple[pa.Table, pa.Table]:

@@ -37,6 +37,7 @@ class Work:
         self.valid_test = folder / "validated/test.parquet"
         self.row_counts = folder / "validated/rows.json"
         self.development = folder / "split/development.parquet"
+        self.development_positions = folder / "split/positions.parquet"
         self.plan = folder / "split/plan.parquet"
         self.split_record = folder / "split/record.json"
         self.sides = folder / "sides"

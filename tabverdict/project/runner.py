@@ -21,9 +21,10 @@ def load_script(stage: str) -> ModuleType:
     return script
 
 
-def run_release(workspace: Workspace, reopen: str | None = None) -> None:
+def run_release(workspace: Workspace, reopen: str | None = None, refit: bool = False) -> None:
     """The one stage that a person starts, and never DVC."""
-    load_script("release").run(workspace, read_params(workspace.params), reopen)
+    _shorten_spinning()
+    load_script("release").run(workspace, read_params(workspace.params), reopen, refit)
 
 
 def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> None:
@@ -53,8 +54,7 @@ def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> Non
     text, stamps = workspace.params.read_bytes(), _stamps(inputs)
     _require_fingerprinted(workspace, stage, model)
 
-    # OpenMP's long spin at each barrier slows training tenfold once anything else is running.
-    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    _shorten_spinning()
     load_script(stage).run(workspace, params, *filter(None, [model]))
 
     # DVC hashes dependencies and params after the stage, so an edit in the meantime would
@@ -64,6 +64,11 @@ def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> Non
         raise InputError(f"params.yaml changed while {stage} ran. Run `dvc repro` again.")
     if changed := stamps ^ _stamps(inputs):
         raise InputError(f"{min(changed)[0]} changed while {stage} ran. Run `dvc repro` again.")
+
+
+def _shorten_spinning() -> None:
+    """OpenMP's long spin at each barrier slows training tenfold once anything else is running."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
 
 def _stamps(paths: list[Path]) -> set[tuple[Path, int, int]]:

@@ -1,6 +1,7 @@
 """`tabverdict release`: freeze the champion, write that down, and only then open the test set."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,10 +18,11 @@ from tabverdict.release.ledger import (
     Frozen,
     Ledger,
     Opening,
+    Refit,
     sha256,
 )
-from tabverdict.release.scoring import Result, TestSet, read_test_rows, score_test_rows
-from tabverdict.release.storage import require_released_model, restore_releases
+from tabverdict.release.scoring import Result, read_test_rows, score_test_rows
+from tabverdict.release.storage import require_released_models, restore_releases
 from tabverdict.report.formatting import figure, metric_name, signed_percent
 from tabverdict.report.rendering import render
 from tabverdict.report.summary_text import model_name
@@ -45,35 +47,48 @@ class Run:
     """Every row: the table, and any test table of the user's own."""
     gap: float
     code: str
+    write_refit: Callable[[Path], int]
+    """Writes the champion's recipe fitted on all rows, and returns how many those are."""
 
 
-def release(workspace: Workspace, run: Run, reopen: str | None, threads: int) -> None:
+def release(workspace: Workspace, run: Run, reopen: str | None, refit: bool, threads: int) -> None:
     if reopen is not None and not reopen.strip():
         raise InputError("--reopen needs a reason, which goes in the ledger and on the page.")
     frozen, ledger = _freeze(workspace, run), Ledger.read(workspace)
     restore_releases(workspace, ledger)
     for earlier in ledger.openings:
-        require_released_model(workspace, earlier)
+        require_released_models(workspace, earlier)
     # Only the latest release stands, since that is the one that `tabverdict serve` takes.
     if ledger.openings and ledger.openings[-1].frozen == frozen:
         opening = ledger.openings[-1]
     else:
         opening = _new_opening(workspace, run, ledger, frozen, reopen)
     folder = workspace.releases / str(opening.release)
+    stored = Result.load(folder / RESULT_FILE) if (folder / RESULT_FILE).exists() else None
+    if refit and not opening.refit and folder.exists():
+        # A release's model is never replaced, so the refit gets a number of its own.
+        number = ledger.next_release(workspace)
+        opening = opening.model_copy(update={"release": number, "counts": False, "reason": None})
+        folder = workspace.releases / str(number)
     if (folder / RESULT_FILE).exists():
         print("These models were released before. This is the stored result.")
     else:
-        # Read first, so that rows that cannot be scored do not use up an opening.
-        test_set = read_test_rows(
-            run.test, run.validated, run.schema, run.split, run.gap, run.evaluation
-        )
-        # A recorded opening without a result was cut short, and does not count again.
-        if opening not in ledger.openings:
-            ledger = ledger.record(workspace, opening)
+        if stored is None:
+            # Read first, so that rows that cannot be scored do not use up an opening.
+            test_set = read_test_rows(
+                run.test, run.validated, run.schema, run.split, run.gap, run.evaluation
+            )
+            # A recorded opening without a result was cut short, and does not count again.
+            if opening.counts and opening not in ledger.openings:
+                ledger = ledger.record(workspace, opening)
+            files = {name: workspace.model_file(name) for name in run.evaluation.records}
+            stored = score_test_rows(
+                test_set, files, run.evaluation, opening, ledger.count, threads
+            )
         with nullcontext(folder) if folder.exists() else atomic(folder) as scratch:
-            _write_release(workspace, run, scratch, test_set, opening, ledger, threads)
-    print(_summary(Result.load(folder / RESULT_FILE)))
-    print(f"Openings of the test set: {len(ledger.openings)}. Page: {folder / PAGE.name}")
+            ledger = _write_release(workspace, run, scratch, stored, opening, ledger, refit)
+    print(_summary(Result.load(folder / RESULT_FILE), folder))
+    print(f"Openings of the test set: {ledger.count}. Page: {folder / PAGE.name}")
     if (routing := read_routing(workspace.releases)) and routing.current.stable != opening.release:
         print(
             f"Servers are pinned to release {routing.current.stable}, until "
@@ -123,26 +138,31 @@ def _write_release(
     workspace: Workspace,
     run: Run,
     folder: Path,
-    test_set: TestSet,
+    result: Result,
     opening: Opening,
     ledger: Ledger,
-    threads: int,
-) -> None:
+    refit: bool,
+) -> Ledger:
     folder.mkdir(exist_ok=True)
-    shipped = shutil.copyfile(workspace.model_file(CHAMPION), folder / RELEASED_MODEL)
-    files = {name: workspace.model_file(name) for name in run.evaluation.records}
-    files[opening.frozen.champion] = shipped
-    openings = len(ledger.openings)
-    result = score_test_rows(test_set, files, run.evaluation, opening, openings, threads)
+    shipped = folder / RELEASED_MODEL
+    if (refit or opening.refit) and not shipped.exists():
+        rows = run.write_refit(shipped)
+        opening = opening.model_copy(update={"refit": Refit(rows=rows, sha256=sha256(shipped))})
+    shutil.copyfile(workspace.model_file(CHAMPION), folder / opening.tested_file)
     if _freeze(workspace, run) != opening.frozen:
-        raise InputError("A model file changed while it was scored. Run `dvc repro` again.")
+        raise InputError("A model file changed during the release. Run `dvc repro` again.")
+    # Before the folder appears, so that a server never sees a file that the ledger lacks.
+    if opening not in ledger.openings:
+        ledger = ledger.record(workspace, opening)
+    result = result.model_copy(update={"opening": opening, "tested_file": opening.tested_file})
     aim = run.evaluation.records[opening.frozen.champion].coverage
     page = render(PAGE, result=result, ledger=ledger, model_name=model_name, aim=aim)
     write_text(folder / PAGE.name, page)
     write_json(folder / RESULT_FILE, result.model_dump())
+    return ledger
 
 
-def _summary(result: Result) -> str:
+def _summary(result: Result, folder: Path) -> str:
     opening, metric = result.opening, result.metric
     lines = [
         f"Release {opening.release} ships {opening.frozen.champion}. "
@@ -155,4 +175,10 @@ def _summary(result: Result) -> str:
             low, high = signed_percent(gain.low), signed_percent(gain.high)
             line += f"  gain {signed_percent(gain.gain)}, from {low} to {high}"
         lines.append(line)
+    if opening.refit:
+        lines.append(
+            f"The test scored {folder / result.tested_file}, which never saw the test rows. What "
+            f"ships is {folder / result.shipped_file}: its recipe refitted on all "
+            f"{opening.refit.rows:,} rows, which has no test score of its own."
+        )
     return "\n".join([*lines, *result.cautions])

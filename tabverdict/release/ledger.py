@@ -16,8 +16,8 @@ from tabverdict.io.files import write_text
 from tabverdict.io.workspace import RELEASED_MODEL, Workspace
 
 CHAMPION = "champion"
-RESULT_FILE, PAGE_FILE, POINTER_FILE = "result.json", "release.html", f"{RELEASED_MODEL}.dvc"
-GIT_FILES = (PAGE_FILE, POINTER_FILE, RESULT_FILE)
+RESULT_FILE, PAGE_FILE, TESTED_MODEL = "result.json", "release.html", "tested.onnx"
+GIT_FILES = (PAGE_FILE, f"{RELEASED_MODEL}.dvc", f"{TESTED_MODEL}.dvc", RESULT_FILE)
 
 
 class Frozen(Document):
@@ -29,6 +29,13 @@ class Frozen(Document):
     models: dict[str, str]
 
 
+class Refit(Document):
+    """The champion's recipe fitted on all rows, the test rows included."""
+
+    rows: int
+    sha256: str
+
+
 class Opening(Document):
     release: int
     """The number of its folder."""
@@ -38,11 +45,34 @@ class Opening(Document):
     development_rows: str
     code: str
     version: str
+    refit: Refit | None = None
+    """What ships in place of the frozen champion. It is entered once it has been fitted."""
+    counts: bool = True
+    """False for a release that only adds a refit to an earlier one, whose test scores it keeps."""
+
+    @property
+    def tested_file(self) -> str:
+        return TESTED_MODEL if self.refit else RELEASED_MODEL
+
+    @property
+    def model_files(self) -> dict[str, str]:
+        """The SHA-256 of each model in the release's folder."""
+        shipped = {RELEASED_MODEL: self.refit.sha256} if self.refit else {}
+        return shipped | {self.tested_file: self.frozen.models[CHAMPION]}
+
+    def is_same(self, other: "Opening") -> bool:
+        """Whatever number each has, and whether or not its refit has been entered yet."""
+        return all(getattr(self, x) == getattr(other, x) for x in ("opened_at", "frozen", "counts"))
 
 
 class Ledger(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     openings: list[Opening] = []
+
+    @property
+    def count(self) -> int:
+        """How often the test set has been opened."""
+        return sum(opening.counts for opening in self.openings)
 
     @classmethod
     def read(cls, workspace: Workspace) -> "Ledger":
@@ -59,12 +89,19 @@ class Ledger(Document):
         return ledger
 
     def _including(self, opening: Opening) -> "Ledger":
-        if (opening.opened_at, opening.frozen) in [(x.opened_at, x.frozen) for x in self.openings]:
+        for known in filter(opening.is_same, self.openings):
+            if opening.refit and not known.refit:
+                return self._with(known.model_copy(update={"refit": opening.refit}))
             return self
         numbers = [known.release for known in self.openings]
         if opening.release in numbers:  # Another branch or clone has used its number.
             opening = opening.model_copy(update={"release": max(numbers) + 1})
-        return Ledger(openings=sorted([*self.openings, opening], key=lambda x: x.release))
+        return self._with(opening)
+
+    def _with(self, opening: Opening) -> "Ledger":
+        """It replaces any entry of its number."""
+        others = [known for known in self.openings if known.release != opening.release]
+        return Ledger(openings=sorted([*others, opening], key=lambda x: x.release))
 
     @classmethod
     def _parse(cls, content: bytes, path: Path) -> "Ledger":
@@ -80,7 +117,7 @@ class Ledger(Document):
         return max([0, *map(int, names), *(opening.release for opening in self.openings)]) + 1
 
     def record(self, workspace: Workspace, opening: Opening) -> "Ledger":
-        ledger = Ledger(openings=[*self.openings, opening])
+        ledger = self._with(opening)
         ledger.save(workspace)
         return ledger
 

@@ -11,6 +11,7 @@ from tabverdict.arrays import Floats
 from tabverdict.calibration.threshold import needed_columns
 from tabverdict.io.documents import Document
 from tabverdict.io.parquet import read_table, read_tables
+from tabverdict.io.workspace import RELEASED_MODEL
 from tabverdict.models.records import OutOfFold
 from tabverdict.release.cautions import cautions
 from tabverdict.release.ledger import Opening
@@ -42,6 +43,9 @@ class Result(Document):
     """None where the test rows leave the metric undefined, as one class leaves PR-AUC."""
     cautions: list[str] = []
     """Budgets that the champion breaks, and where the test rows contradict the verdict."""
+    tested_file: str = RELEASED_MODEL
+    shipped_file: str = RELEASED_MODEL
+    """Both in the release's folder. They differ where a refit ships, which has no test score."""
 
 
 @dataclass(frozen=True)

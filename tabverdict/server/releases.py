@@ -3,6 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import RELEASED_MODEL, Workspace
@@ -27,7 +28,7 @@ def released_sha256(path: Path) -> str | None:
         return None
     try:
         openings = json.loads(ledger.read_bytes())["openings"]
-        hashes = {x["release"]: str(x["frozen"]["models"]["champion"]) for x in openings}
+        hashes = {x["release"]: _shipped_sha256(x) for x in openings}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{ledger} is damaged. Restore it from git's history.") from None
     if (number := int(path.parent.name)) not in hashes:
@@ -36,6 +37,11 @@ def released_sha256(path: Path) -> str | None:
             "release with `tabverdict release`."
         )
     return hashes[number]
+
+
+def _shipped_sha256(opening: dict[str, Any]) -> str:
+    refit = opening.get("refit")
+    return str(refit["sha256"] if refit else opening["frozen"]["models"]["champion"])
 
 
 def open_checked(path: Path, expected_sha256: str | None) -> tuple[Model, str]:

@@ -103,10 +103,15 @@ def split_table(
 
 def format_1_rows(column: ColumnReader, draw: Draw) -> Fold:
     """The development and test rows of format 1, which shuffled the rows by their position."""
-    rule, _ = _rule(column, draw, column(draw.schema.target.column).to_numpy())
-    usable = _usable_rows(rule)
-    cut = rule.take(usable).holdout(draw.settings.test_share, draw.settings.seed)
+    usable, rule = usable_rows_and_rule(column, draw)
+    cut = rule.holdout(draw.settings.test_share, draw.settings.seed)
     return Fold(usable[cut.train], usable[cut.validation])
+
+
+def usable_rows_and_rule(column: ColumnReader, draw: Draw) -> tuple[Ints, Rule]:
+    """All rows but those that lack the split's time, and what a split of them must respect."""
+    rule, _ = _rule(column, draw, column(draw.schema.target.column).to_numpy())
+    return (usable := _usable_rows(rule)), rule.take(usable)
 
 
 def _rule(column: ColumnReader, draw: Draw, target: Floats) -> tuple[Rule, Ints | None]:

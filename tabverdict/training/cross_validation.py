@@ -9,7 +9,7 @@ import numpy as np
 
 from tabverdict.arrays import Floats
 from tabverdict.errors import InputError
-from tabverdict.features.store import FINAL, fold_data
+from tabverdict.features.store import FINAL, FoldData, fold_data
 from tabverdict.graph import serialised
 from tabverdict.models.learner import Fit, Job, Learner, ModelSettings, loss_weights
 from tabverdict.models.records import (
@@ -65,8 +65,7 @@ class CrossValidation:
 
         choices, untuned = self._selection.choices(), self._selection.choices(self._defaults)
         shipped = choices[-1]
-        growth = self._plan.rows / np.mean([len(fold.train) for fold in self._plan.folds])
-        step = self._learner.final_step(shipped.step, float(growth))
+        step = self._final_step(shipped.step, self._plan.rows)
         wanted = [(repeat, choices) for repeat in range(repeats)] + [(0, untuned)]
         if final_job is None or final_fit is None:
             final_job = replace(self._job(shipped.candidate, None), checkpoints=[step])
@@ -88,6 +87,33 @@ class CrossValidation:
         recombined = self._recombined_scores(choices, final_fit.scores.get(step))
         out_of_fold = OutOfFold(np.array(scores) * self._factor + self._offset)
         return TrainedModel(record, out_of_fold, recombined, graph, exported.lightgbm_text)
+
+    def refit(self, trained: TrainedModel, final: FoldData) -> TrainedModel:
+        """What `run` chose, fitted on other rows. The out-of-fold scores stay."""
+        record, recombined = trained.record, trained.recombined
+        assert record.curve
+        candidate = str(record.recipe.get("chosen", self._defaults[0]))
+        step = self._final_step(record.curve.chosen, final.training_rows)
+        job = replace(self._job(candidate, None), fold=final, checkpoints=[step])
+        (fit,) = self._engine.fit_all(self._learner, [job])
+        exported = self._learner.export(job, fit.states[step], step)
+        if step in fit.scores:
+            recombined = np.array([recombined[0], np.resize(fit.scores[step], len(recombined[0]))])
+        facts = {"parameters": exported.parameters, "log_link": exported.log_link}
+        return replace(
+            trained,
+            record=record.model_copy(update=facts | {"libraries": self._libraries()}),
+            recombined=recombined,
+            graph=serialised(exported.graph, self._name),
+            lightgbm_text=exported.lightgbm_text,
+        )
+
+    def _final_step(self, step: int, rows: int) -> int:
+        growth = rows / np.mean([len(fold.train) for fold in self._plan.folds])
+        return self._learner.final_step(step, float(growth))
+
+    def _libraries(self) -> dict[str, str]:
+        return {name: version(name) for name in (self._learner.library, "onnx")}
 
     def _job(self, candidate: str, fold: int | None, repeat: int = 0) -> Job[Any]:
         settings = self._candidates[candidate]
@@ -172,7 +198,7 @@ class CrossValidation:
                 unit=self._learner.unit, steps=steps, losses=losses, chosen=shipped.step
             ),
             tuning=tuning,
-            libraries={name: version(name) for name in (self._learner.library, "onnx")},
+            libraries=self._libraries(),
         )
 
 

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 def run_locally(
-    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int, may_fork: bool = True
 ) -> Iterator[Result]:
     """Results in the tasks' order.
 
@@ -25,7 +25,9 @@ def run_locally(
     one worker is: a process that has used OpenMP's threads cannot safely fork again.
     """
     # Forking spares each worker seconds of imports. Only on Linux is it safe.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context = multiprocessing.get_context(
+        "fork" if may_fork and sys.platform == "linux" else "spawn"
+    )
     with ProcessPoolExecutor(workers, context, _follow_parent) as pool:
         try:
             yield from pool.map(function, tasks)

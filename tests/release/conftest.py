@@ -12,4 +12,4 @@ def release_stages(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(freshness, "up_to_date_pipeline", lambda _: nullcontext("code"))
     monkeypatch.setattr(storage, "track_releases", lambda _: [])
-    return lambda params, reopen=None: run_script("release", params, reopen)
+    return lambda params, refit=False: run_script("release", params, None, refit)

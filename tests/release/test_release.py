@@ -215,6 +215,18 @@ def test_a_clone_is_up_to_date_after_a_pull_and_has_the_released_model(
     assert not run("git", "status", "--porcelain", cwd=".").stdout
 
 
+def test_dvc_keeps_both_files_of_a_refit_and_the_pipeline_stays_up_to_date(enter):
+    enter("binary")
+    run("tabverdict", "release", "--refit", cwd=".")
+    before = contents(FIRST)
+    assert before["model.onnx"] != before["tested.onnx"]
+    for name in ("model.onnx", "tested.onnx"):
+        (FIRST / name).unlink()
+    run("dvc", "checkout", cwd=".")
+    assert contents(FIRST) == before
+    assert list(json.loads(run("dvc", "status", "--json", cwd=".").stdout)) == ["fingerprint"]
+
+
 def test_a_stage_that_no_longer_tracks_its_settings_is_refused(enter):
     enter("binary")
     text = workspace.pipeline.read_text()
