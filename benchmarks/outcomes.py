@@ -38,7 +38,7 @@ def run_stages(workspace: Workspace, params: Params, first: str = "validate") ->
     return json.loads(workspace.metrics.read_bytes())
 
 
-def verdict_on(folder: Path, workspace: Workspace) -> dict:
+def verdict_on(folder: Path, workspace: Workspace, **options) -> dict:
     """The holdout is the test table, which no stage scores, so that all other rows are judged."""
     task = json.loads((folder / "task.json").read_bytes())
     with contextlib.redirect_stdout(sys.stderr):
@@ -50,6 +50,7 @@ def verdict_on(folder: Path, workspace: Workspace) -> dict:
             time=task["time"],
             test=folder / "holdout.parquet",
             settings=["threads=1"],
+            **options,
         )
     return run_stages(workspace, read_params(workspace.params))["verdict"]
 

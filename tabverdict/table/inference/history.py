@@ -82,10 +82,11 @@ def propose_history(schema: Schema, sample: pd.DataFrame, rows: int) -> dict[str
                 add(f"{target}_last_{name}", stat="mean", season=season, window=window)
     if schema.series and not pace.is_panel:
         add("time_since_last", stat="elapsed")
-        for window in windows[:2]:
+        for window in windows[:3]:
             add("rows", stat="count", window=window)
         for name in _amounts(schema, sample):
-            add(f"{name}_sum", stat="sum", of=name, window=windows[0])
+            for window in windows[:2]:
+                add(f"{name}_sum", stat="sum", of=name, window=window)
             add(f"{name}_mean", stat="mean", of=name, window=windows[-1])
     if proposed and horizon > pace.step:
         add("lead", stat="lead")
