@@ -250,6 +250,7 @@ def test_an_aggregate_over_a_whole_history_blocks(rng, task, how, keys):
     assert [(each.code, each.columns) for each in result.blocking] == [
         ("whole_history_aggregate", ["history"])
     ]
+    assert "`by: [customer]`" in result.blocking[0].remedy
 
 
 @pytest.mark.parametrize("task", TASKS)

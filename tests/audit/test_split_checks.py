@@ -33,6 +33,15 @@ def test_an_undeclared_entity_is_shown_with_its_damage(rng, task):
     assert f"{finding.damage.proper:.3f}" in finding.message
 
 
+def test_a_series_and_its_traits_are_meant_to_recur(rng):
+    table = people(rng, "regression") | {"day": dated(rng)["day"]}
+    table = {"badge": np.char.add("b", table["who"])} | table
+    options = {"task": "regression", "declared": DATED, "time": "day"}
+    (finding,) = found(run_audit(table, **options), "undeclared_entity")
+    assert f"--series {finding.columns[0]}" in finding.remedy
+    assert not found(run_audit(table, series=["who"], **options), "undeclared_entity")
+
+
 def test_a_declared_entity_with_a_constant_label_is_no_leak(rng):
     result = run_audit(people(rng, "binary"), entity="who")
     assert [each for each in result.findings if each.severity != "info"] == []

@@ -53,7 +53,11 @@ def whole_history_aggregate(sample: AuditSample) -> Iterator[Finding]:
                 reported.add(column.name)
                 severity, evidence = found
                 message = f"Within each {key.column.name!r}, {column.name!r} {evidence}."
-                advice = "Compute it from earlier rows only."
+                advice = (
+                    "Compute it from earlier rows only: with a `time`, an entry under `history` "
+                    f"with `by: [{key.column.name}]` does that, and `tabverdict init --series` "
+                    "proposes some."
+                )
                 yield leak("whole_history_aggregate", severity, message, column.name, advice=advice)
 
 

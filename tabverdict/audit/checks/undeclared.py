@@ -1,5 +1,6 @@
 """The table has entities or dates that the split ignores."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -69,7 +70,9 @@ def split_ignores_structure(sample: AuditSample, leaks: set[str]) -> Iterator[Fi
             ),
             remedy=(
                 f"If the model must work for values of {name!r} that it has never seen, name that "
-                "column as `entity` in data/schema.yaml and leave split.rule at auto."
+                "column as `entity` in data/schema.yaml and leave split.rule at auto. If it will "
+                "predict later rows of the same ones, list it under `series`, beside `time`: "
+                f"`tabverdict init --series {shlex.quote(name)}` also proposes history features."
             ),
             damage=damage,
         )
@@ -88,7 +91,8 @@ def split_ignores_structure(sample: AuditSample, leaks: set[str]) -> Iterator[Fi
             ),
             remedy=(
                 f"If {column.name!r} is when the prediction is made, name it as `time` in "
-                "data/schema.yaml and leave split.rule at auto."
+                "data/schema.yaml and leave split.rule at auto. To learn from earlier rows too, "
+                "`tabverdict init --time` with `--series` or `--horizon` proposes history features."
             ),
             damage=damage,
         )
@@ -110,11 +114,13 @@ def _entities(sample: AuditSample, leaks: set[str]) -> list[LikelyEntity]:
             overlap = _overlap_share(sample, column)
             if overlap >= LEAST_OVERLAP:
                 found.append(LikelyEntity(key, explained, overlap))
-    found.sort(key=lambda each: (not each.key.named, -each.explained))
+    series = sample.schema.series
+    found.sort(key=lambda x: (x.key.column.name not in series, not x.key.named, -x.explained))
     # An entity's age or home town repeats just as the entity does, and needs no finding of its own.
     return [
         each
         for place, each in enumerate(found)
+        if each.key.column.name not in series  # A series is meant to recur.
         if not any(earlier.key.determines(each.key.column) for earlier in found[:place])
     ]
 
