@@ -73,7 +73,7 @@ stages:
     outs: [work/blend, models/blend.onnx]
 
   anchors:
-    desc: Score the reference models, which are a constant, a linear model and any incumbent
+    desc: Score the reference models, which are a constant, a linear model, a naive one and any incumbent
     cmd: python -P -m tabverdict stage anchors
     deps: [work/code/anchors, data/schema.yaml, work/split, work/features]
     params: [calibration, decision]

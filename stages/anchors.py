@@ -1,16 +1,17 @@
-"""Score the reference models (a constant, a linear model, any incumbent) out of fold."""
+"""Score the reference models (constant, linear, naive and any incumbent) out of fold."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from tabverdict.arrays import Floats
-from tabverdict.calibration.cross_fitting import CrossFitter, fixed
+from tabverdict.calibration.cross_fitting import CrossFitter, best_of, fixed
 from tabverdict.calibration.threshold import needed_columns
 from tabverdict.features.store import fold_data
 from tabverdict.io.files import atomic
 from tabverdict.io.parquet import read_table
 from tabverdict.io.workspace import Workspace
+from tabverdict.models.naive import has_naive, naive_columns, naive_scores
 from tabverdict.models.records import OutOfFold
 from tabverdict.models.reference import constant_scores, incumbent_scores, linear_scores
 from tabverdict.project.params import Params
@@ -39,6 +40,10 @@ def run(workspace: Workspace, params: Params) -> None:
         constant.save(folder / "constant")
         linear = np.vstack([*map(linear_scores, folds)])
         cross_fit(linear, params.calibration.method).save(folder / "linear")
+        if has_naive(schema, plan):
+            past = read_table(work.development, naive_columns(schema))
+            rules = naive_scores(past, schema, plan)
+            fitter.cross_fit([best_of(fitter, rules)]).save(folder / "naive")
         if name := schema.column_with("incumbent"):
             column = read_table(work.development, [name])[name].to_numpy()[plan.validation_rows]
             scores = incumbent_scores(schema.task, column, fitter.target)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabverdict.calibration.threshold import needed_columns
+from tabverdict.features.history import validation_leads
 from tabverdict.io.files import write_bytes, write_json, write_text
 from tabverdict.io.parquet import read_rows
 from tabverdict.io.workspace import Workspace
@@ -13,7 +14,7 @@ from tabverdict.project.params import Params
 from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
 from tabverdict.verdict.costs import Profile
-from tabverdict.verdict.judging import TREE_BLEND, ModelResults, evaluate, tracked_metrics
+from tabverdict.verdict.judging import NAIVE, TREE_BLEND, ModelResults, evaluate, tracked_metrics
 from tabverdict.verdict.scoring import ScoredRows, judging_metric, take
 from tabverdict.verdict.slices import make_slices, sliced_columns
 
@@ -36,13 +37,15 @@ def run(workspace: Workspace, params: Params) -> None:
         for number, fold in enumerate(plan.cross_fitting):
             periods[fold.validation] = number
         rows = replace(rows, times=plan.times[scored], periods=periods[plan.scored])
+    if (leads := validation_leads(schema, plan)) is not None:
+        rows = replace(rows, leads=leads[plan.scored])
 
     models = work.contestants(params.models)
     folders = models | {x.name: x for x in work.anchors.iterdir()} | {TREE_BLEND: work.tree_blend}
     results = ModelResults(
         records={name: ModelRecord.load(folder) for name, folder in models.items()},
         costs=Profile.load(work.profile).costs,
-        references=["constant", "linear"],
+        references=[name for name in ("constant", "linear", NAIVE) if name in folders],
         load=lambda name: take(OutOfFold.load(folders[name]), plan.scored),
         incumbent_rows=np.flatnonzero(~np.isnan(table[incumbent])) if incumbent else None,
         has_tree_blend=work.tree_blend.exists(),

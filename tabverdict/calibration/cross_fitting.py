@@ -186,3 +186,10 @@ def calibrate(fitter: CrossFitter, model: TrainedModel) -> Calibrated:
 
 def fixed(scores: Floats) -> Scores:
     return lambda _: scores
+
+
+def best_of(fitter: CrossFitter, alternatives: Floats) -> Scores:
+    """Of [alternatives, rows, width], the scores with the least loss on the rows that choose."""
+    task = fitter.task
+    losses = np.array([task.row_losses(task.predictions(x), fitter.target) for x in alternatives])
+    return lambda rows: alternatives[np.argmin(losses[:, rows] @ fitter.weight[rows])]

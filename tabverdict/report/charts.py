@@ -3,14 +3,18 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from tabverdict.report.formatting import MINUS, stated_percent
+from tabverdict.split.record import EPOCH
+from tabverdict.table.durations import DAY, SECONDS
 from tabverdict.verdict.evaluation import Curve
 
 WIDTH, TOP, BOTTOM = 480, 12, 250
 CHARACTER = 10
 """The width of a digit in a line chart, in the widest font."""
 TICKS = 5
+UNITS = {"s": "Seconds", "min": "Minutes", "h": "Hours", "d": "Days", "w": "Weeks"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,12 @@ class Axis:
         return self.ticks[first::every]
 
 
+class DateAxis(Axis):
+    def label(self, tick: float) -> str:
+        whole_days = not any(x % DAY for x in self.ticks)
+        return f"{EPOCH + timedelta(seconds=tick):{'%Y-%m-%d' if whole_days else '%m-%d %H:%M'}}"
+
+
 @dataclass(frozen=True)
 class LineChart:
     x: Axis
@@ -86,6 +96,34 @@ def line_chart(
     if square:
         xs = ys = xs + ys
     x, y = Axis.over(xs, 0, WIDTH, x_percent), Axis.over(ys, BOTTOM, TOP, y_percent)
+    return _with_margins(x, y, curves)
+
+
+def time_chart(curves: Mapping[str, Curve], has_dates: bool) -> LineChart:
+    chart = line_chart(curves)
+    if not has_dates:
+        return chart
+    times = [x for curve in curves.values() for x in curve.x]
+    unit = DAY if max(times) - min(times) > 3 * DAY else 60
+    first, last = math.floor(min(times) / unit), math.ceil(max(times) / unit)
+    step = math.ceil((last - first) / 2) or 1
+    ticks = [float(unit * (first + number * step)) for number in range(3)]
+    return _with_margins(DateAxis(ticks, 0, WIDTH, False), chart.y, curves)
+
+
+def in_time_unit(curves: Mapping[str, Curve], has_dates: bool) -> tuple[str, Mapping[str, Curve]]:
+    """Curves over lengths of time, in the largest unit that they span a few of."""
+    if not has_dates:
+        return "Time", curves
+    longest = max(x for curve in curves.values() for x in curve.x)
+    unit = next((unit for unit in reversed(SECONDS) if longest >= 3 * SECONDS[unit]), "s")
+    return UNITS[unit], {
+        name: Curve(x=[x / SECONDS[unit] for x in curve.x], y=curve.y)
+        for name, curve in curves.items()
+    }
+
+
+def _with_margins(x: Axis, y: Axis, curves: Mapping[str, Curve]) -> LineChart:
     overhang = CHARACTER * x.longest_label // 2 + 4
     left = max(CHARACTER * y.longest_label + 32, overhang)
     return LineChart(replace(x, start=left, end=WIDTH - overhang), y, curves)

@@ -7,13 +7,14 @@ import numpy as np
 
 from tabverdict.audit.findings import Audit
 from tabverdict.models.registry import BASELINE
-from tabverdict.report.charts import Axis, line_chart
+from tabverdict.report.charts import Axis, in_time_unit, line_chart, time_chart
 from tabverdict.report.formatting import METRICS
 from tabverdict.report.rendering import TEMPLATES, render
 from tabverdict.report.summary_text import model_name, standing_in_words, summary_text
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.costs import Profile
 from tabverdict.verdict.evaluation import Curve, Evaluation
+from tabverdict.verdict.forecasts import ACTUAL
 from tabverdict.verdict.scoring import AT_THRESHOLD
 
 COLUMNS_SHOWN = 15
@@ -71,6 +72,8 @@ class Report:
     def _series(self, model: str) -> str:
         """The class that colours a model, by its place among the records."""
         records = self.evaluation.records
+        if model == ACTUAL:
+            return "series-actual"
         if model not in records:
             return "series-reference"
         if records[model].family == "blend":
@@ -126,4 +129,7 @@ class Report:
             standing=partial(standing_in_words, ruling),
             worthwhile_tuning=WORTHWHILE_TUNING,
             line_chart=line_chart,
+            time_chart=time_chart,
+            in_time_unit=in_time_unit,
+            has_dates=(time := self.schema.time) and self.schema.columns[time].type == "time",
         )

@@ -23,12 +23,15 @@ NAMES = {
     "blend": "Blend",
     "constant": "Always the average",
     "linear": "Linear model",
+    "naive": "Naive forecast",
     "incumbent": "Existing score",
+    "actual": "Actual",
 }
 RIVALS = {
     "constant": "always predicting the average",
     "incumbent": "the score already in use",
     "linear": "a plain linear model",
+    "naive": "the naive forecast",
 }
 MOST_TIMES = 50
 COVERAGE_GAP = 0.03
@@ -82,7 +85,7 @@ def _banner(evaluation: Evaluation) -> tuple[str, str, str]:
     if gains["constant"].gain <= evaluation.settings.min_gain:
         useless = f"The champion, {champion}, does no better than {RIVALS['constant']}."
         return "bad", useless, f"Check the table and the audit before anything else. {summary}"
-    rivals = [name for name in ("incumbent", "linear") if name in gains]
+    rivals = [name for name in ("incumbent", "naive", "linear") if name in gains]
     for name in rivals:
         if gains[name].high < 0:
             loses = f"The champion, {champion}, loses to {RIVALS[name]}."
@@ -211,6 +214,12 @@ def _against_references(evaluation: Evaluation) -> Iterator[str]:
             elif over.low <= 0:
                 text += " That does not show that replacing it would help."
             yield text
+        elif reference == "naive":
+            doubt = " That is a clear loss." if over.high < 0 else " That may be chance."
+            yield (
+                f"Against the naive forecast, which repeats a series' past, {gain}."
+                + (doubt if over.low <= 0 else "")
+            )
         elif over.gain < 0 or (reference == "constant" and over.low <= 0):
             doubt = "That is a clear loss." if over.high < 0 else "That may be chance."
             yield f"Against {RIVALS[reference]}, {gain}. {doubt}"

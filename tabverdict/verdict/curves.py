@@ -14,7 +14,7 @@ POINTS = 100
 GRID = np.linspace(0, 1, POINTS + 1)
 
 
-def _curve(x: Floats, y: Floats) -> Curve:
+def rounded_curve(x: Floats, y: Floats) -> Curve:
     return Curve(x=[significant(value, 6) for value in x], y=[significant(value, 6) for value in y])
 
 
@@ -23,11 +23,11 @@ def model_curves(rows: ScoredRows, result: OutOfFold) -> dict[str, Curve]:
     predicted, observed = rows.task.claims(result.predictions[0], rows.target)
     ranking = Ranking.of(predicted)
     bins = metrics.reliability(ranking, observed, rows.weight)
-    curves = {"reliability": _curve(bins.predicted, bins.observed)}
+    curves = {"reliability": rounded_curve(bins.predicted, bins.observed)}
     if rows.task.tradeoff == "errors":
         errors = np.abs(predicted - observed)
         sizes = np.quantile(errors, GRID[:-1], weights=rows.weight, method="inverted_cdf")
-        return curves | {"errors": _curve(sizes, GRID[:-1])}
+        return curves | {"errors": rounded_curve(sizes, GRID[:-1])}
 
     # Precision against the share of rows decided (confidence), or against recall.
     by_confidence = rows.task.tradeoff == "confidence"
@@ -39,7 +39,7 @@ def model_curves(rows: ScoredRows, result: OutOfFold) -> dict[str, Curve]:
         precision, recall = metrics.precision_recall(order, observed[inside], rows.weight[inside])
         across = order.down_to(rows.weight) if by_confidence else recall
         mean_precision += share * precision[np.searchsorted(across, GRID[1:] * across[-1])]
-    curves[rows.task.tradeoff] = _curve(GRID[1:], mean_precision)
+    curves[rows.task.tradeoff] = rounded_curve(GRID[1:], mean_precision)
     if rows.values is not None:
         none_flagged = np.sum(rows.weight * realised_values(rows.values, rows.target, False))
         totals = none_flagged + np.append(
@@ -48,7 +48,9 @@ def model_curves(rows: ScoredRows, result: OutOfFold) -> dict[str, Curve]:
         # The quantiles matter for a rare class, whose scores all lie within the first hundredth.
         thresholds = np.union1d(GRID, np.quantile(predicted, GRID[::2]))
         reached = np.searchsorted(-ranking.thresholds, -thresholds, side="right")
-        curves["value"] = _curve(thresholds, totals[reached] * VALUE_ROWS / rows.weight.sum())
+        curves["value"] = rounded_curve(
+            thresholds, totals[reached] * VALUE_ROWS / rows.weight.sum()
+        )
     return curves
 
 

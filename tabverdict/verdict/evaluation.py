@@ -67,6 +67,13 @@ class Decile(Document):
     observed: float
 
 
+class QuantileScore(Document):
+    level: float
+    below: float
+    """The share of rows at or below the predicted quantile."""
+    pinball: float
+
+
 class Slice(Document):
     label: str
     rows: int
@@ -104,3 +111,7 @@ class Evaluation(Document):
     confusion: list[list[float]] | None
     """The champion's, as [actual][decided]."""
     breakdowns: list[Breakdown]
+    through_time: dict[str, Curve] = {}
+    by_lead: dict[str, Curve] = {}
+    quantiles: dict[str, list[QuantileScore]] = {}
+    """These three are a regression's, by model: the champion, its rival and any naive forecast."""

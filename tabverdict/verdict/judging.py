@@ -14,12 +14,13 @@ from tabverdict.verdict.comparison import compare_in_turn
 from tabverdict.verdict.costs import Cost
 from tabverdict.verdict.curves import confusion_matrix, deciles, model_curves
 from tabverdict.verdict.evaluation import Breakdown, Curve, Evaluation, Gain, Slice
+from tabverdict.verdict.forecasts import by_lead, quantile_scores, through_time
 from tabverdict.verdict.ruling import decide, objections_to
 from tabverdict.verdict.scoring import AT_THRESHOLD, Figures, ScoredRows, figures, take
 from tabverdict.verdict.settings import VerdictSettings
 from tabverdict.verdict.slices import Slicing
 
-INCUMBENT, TREE_BLEND = "incumbent", "tree_blend"
+INCUMBENT, NAIVE, TREE_BLEND = "incumbent", "naive", "tree_blend"
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,10 @@ def evaluate(
     shown = list(dict.fromkeys([BASELINE, ruling.challenger]))
     breakdowns = _break_down(rows, models, shown, slicings, settings.precision)
     champion = models.load(ruling.champion)
+    naive = [name for name in models.references if name == NAIVE]
+    compared = [] if rows.task.classes else [ruling.champion, *shown, *naive]
+    forecasts = {name: models.load(name) for name in dict.fromkeys(compared)}
+    charted = {name: x for name, x in forecasts.items() if name in (ruling.champion, NAIVE)}
     return Evaluation(
         settings=settings,
         decision=decision,
@@ -98,6 +103,9 @@ def evaluate(
         deciles=deciles(rows, champion),
         confusion=confusion_matrix(rows, champion),
         breakdowns=breakdowns,
+        through_time=through_time(rows, charted),
+        by_lead=by_lead(rows, forecasts, metric),
+        quantiles={name: quantile_scores(rows, x) for name, x in forecasts.items()},
     )
 
 
@@ -137,7 +145,7 @@ def tracked_metrics(evaluation: Evaluation) -> dict[str, Mapping[str, float | st
     gain = evaluation.comparison.gains[ruling.challenger]
 
     def tracked(name: str, found: Figures) -> Figures:
-        if name not in evaluation.records:
+        if name not in evaluation.records and name != NAIVE:
             return {metric: _rounded(found[metric])}
         return {key: _rounded(x) for key, x in found.items() if key not in AT_THRESHOLD}
 

@@ -47,6 +47,8 @@ class ScoredRows:
     """Each row's time, where rows that are close in time are not independent."""
     periods: Ints | None = None
     """Under a time split, each row's period. Different periods were scored by different fits."""
+    leads: Floats | None = None
+    """Under a horizon, how far ahead each row was predicted."""
 
     @classmethod
     def of(

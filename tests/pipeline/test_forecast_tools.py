@@ -1,6 +1,7 @@
 """What a forecaster gets beside the prediction: a naive reference, quantiles and charts."""
 
 import json
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,12 @@ import pytest
 import tabverdict
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check
+from tabverdict.models.records import OutOfFold
+from tabverdict.split.plan import Plan
 from tabverdict.table.overrides import parse_overrides
 from tabverdict.table.schema import Target
+from tabverdict.verdict.evaluation import Evaluation
+from tests.browser import needs_browser, open_page
 from tests.projects import workspace
 from tests.stages import lay_table, roster, run_stages
 
@@ -63,3 +68,84 @@ def test_quantiles_can_be_set_on_the_command_line(text):
 def test_quantiles_that_mean_nothing_are_refused(keys, message):
     with pytest.raises(InputError, match=message):
         check(Target, {"column": "y", "task": "regression"} | keys, "schema.yaml")
+
+
+def panel(values, step="7D"):
+    """`values` is [times, series]."""
+    times = pd.date_range("2020-01-06", periods=len(values), freq=step)
+    index = pd.MultiIndex.from_product([times, map("s{}".format, range(values.shape[1]))])
+    return pd.Series(values.ravel(), index).rename_axis(["when", "shop"]).reset_index(name="y")
+
+
+@pytest.fixture(scope="module")
+def walks(tmp_path_factory):
+    """Random walks of very different sizes, whose last 40 weeks the project has not seen."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("walks")
+    table = panel(np.exp(rng.normal(0, 0.03, (160, 60)).cumsum(axis=0) + np.linspace(2, 8, 60)))
+    history = {"last": {"stat": "last", "level": True}, "lead": {"stat": "lead"}}
+    with chdir(folder):
+        keys = {"time": "when", "series": ["shop"], "horizon": "8w", "history": history}
+        lay_table(table[:7200], "regression", **keys)
+        declare_target(quantiles=[0.1, 0.9])
+        run_stages(settings=TREES | {"verdict.metric": "wape"})
+    return folder, table
+
+
+def test_later_rows_are_covered_at_every_lead_and_size(walks):
+    folder, table = walks
+    model = tabverdict.load(folder / workspace.model_file("champion"))
+    found = pd.concat(
+        model.predict(table[start : start + 480], history=table[:start])
+        for start in range(7200, 9600, 480)
+    )
+    covered = table["y"][7200:].between(found["prediction_low"], found["prediction_high"])
+    covered = covered.to_numpy().reshape(5, 2, 4, 2, 30)
+    assert covered.mean(axis=(0, 2, 4)) == pytest.approx(0.9, abs=0.05)
+
+
+def test_the_naive_forecast_has_the_models_origins(walks):
+    folder, _ = walks
+    evaluation = Evaluation.load(folder / workspace.work.evaluation)
+    curve, week = evaluation.by_lead["naive"], 7 * 86_400
+    assert curve.x == pytest.approx(week * np.arange(1, 9), rel=1e-5)
+    assert curve.y[-1] > 2 * curve.y[0]
+    tracked = json.loads((folder / workspace.metrics).read_text())["naive"]
+    assert min(curve.y) < tracked["wape"] < max(curve.y)
+    assert "Against the naive forecast" in (folder / workspace.summary).read_text()
+
+
+@needs_browser
+def test_the_charts_fit_a_phone_and_paper(walks):
+    with open_page(walks[0] / workspace.page) as page:
+        assert page.faults(390) == page.faults(1200) == page.faults_in_print() == []
+        text = " ".join(page.sheets())
+    for words in ("Forecast against actual", "WAPE by lead", "Weeks ahead", "Rows at or below"):
+        assert words in text
+
+
+def naive_predictions(table, task, **keys):
+    lay_table(table, task, time="when", series=["shop"], **keys)
+    run_stages(last="features")
+    run_stages("anchors", "anchors")
+    plan = Plan.load(workspace.work.plan)
+    rows = pd.read_parquet(workspace.work.development).iloc[plan.validation_rows[plan.scored]]
+    return rows, OutOfFold.load(workspace.work.anchors / "naive").predictions[0, plan.scored, 0]
+
+
+def test_the_naive_forecast_repeats_the_week_and_gives_a_new_series_the_mean():
+    week = np.random.default_rng(0).uniform(10, 20, (7, 6))
+    table = panel(np.tile(week, (20, 1)), "1D")
+    table = table[(table["shop"] != "s0") | (table["when"] >= "2020-04-20")]
+    rows, naive = naive_predictions(table, "regression", horizon="10d")
+    is_new = (rows["shop"] == "s0").to_numpy()
+    assert naive[~is_new] == pytest.approx(rows["y"][~is_new].to_numpy())
+    assert naive[is_new][0] == pytest.approx(week[:, 1:].mean(), rel=0.02)
+
+
+def test_the_naive_forecast_of_an_event_is_its_series_past_rate():
+    rates = np.linspace(0.1, 0.9, 6)
+    table = panel((np.random.default_rng(0).random((400, 6)) < rates).astype(int))
+    rows, naive = naive_predictions(table, "binary")
+    assert pd.Series(naive).groupby(rows["shop"].to_numpy()).mean().tolist() == pytest.approx(
+        rates, abs=0.1
+    )
