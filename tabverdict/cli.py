@@ -104,11 +104,14 @@ def build_parser() -> argparse.ArgumentParser:
     history_option(predict)
     settings_option(predict, "how to read this table, as in read.date_order=dmy")
 
-    add = command("serve", "server.run:serve", "serve predictions over HTTP").add_argument
+    serve = command("serve", "server.run:serve", "serve predictions over HTTP")
+    add = serve.add_argument
     add("source", type=Path, metavar="MODEL_OR_RELEASES_FOLDER")
     add("--host", default="127.0.0.1")
     add("--port", type=int, default=8000)
     add("--no-auth", action="store_true", help="allow other hosts without TABVERDICT_TOKEN")
+    history_option(serve, "; reloaded when it changes")
+    settings_option(serve, "how to read the history, as in read.date_order=dmy")
 
     add = command("route", "server.routing:route", "choose the versions to serve").add_argument
     add("releases", type=Path, metavar="RELEASES_FOLDER")
@@ -123,6 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("table", type=Path)
     add("--json", dest="json_path", type=Path, metavar="FILE", help="write the findings as JSON")
     add("--html", dest="html_path", type=Path, metavar="FILE", help="write them as a page")
+    history_option(drift)
     settings_option(drift, "how to read this table, as in read.date_order=dmy")
 
     add = command("stage", "project.runner:run_stage", "run one stage (DVC calls it)").add_argument

@@ -52,10 +52,15 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
         alerts += [x for x in found if x.code != "missing" or name not in explained]
 
     score, found = compare_scores(model.task, reference, predictions, test)
+    # A mean tells the size of a row's series, however far back it reaches.
+    features = card.history.features if card.history else {}
+    levels = {name for name, feature in features.items() if feature.stat in ("mean", "last")}
     time_proxies = [
         name
         for name, column in card.columns.items()
-        if column.type in ("time", "number") and reference.columns[name].histogram is None
+        if column.type in ("time", "number")
+        and reference.columns[name].histogram is None
+        and name not in levels
     ]
     excuse = "they moved by less than a tenth of the target's standard deviation"
     if found and time_proxies:
@@ -112,7 +117,7 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
 
 def _span(typed: pa.Table, reference: Reference) -> float:
     """Rows without a time may come from the shortest of periods."""
-    known = reference.time in reference.columns
+    known = reference.time in typed.column_names
     return time_span(typed[reference.time].to_numpy()) if known else 0
 
 
@@ -146,18 +151,21 @@ def _unchecked_columns(
     card: Card, columns: list[ColumnDrift], explained: set[str | None]
 ) -> list[str]:
     reasons: dict[str, list[str]] = {}
+    names = {card.label(name): name for name in card.columns}
     for column in columns:
         if column.distance is None and column.name not in explained:
             if 1 in (column.missing.recorded, column.missing.now):
                 reason = "there are none, here or in training"
+            elif names[column.name] not in card.row_columns:
+                reason = "they follow the lead, or how far back the history goes"
             elif card.columns[column.name].type == "category":
                 reason = "new ones are expected, or none was common in training"
             else:
                 reason = "dates, and what follows them, are expected to move"
             reasons.setdefault(reason, []).append(column.name)
     return [
-        f"The values of {_names(names)} were not compared: {reason}."
-        for reason, names in reasons.items()
+        f"The values of {_names(labels)} were not compared: {reason}."
+        for reason, labels in reasons.items()
     ]
 
 

@@ -44,6 +44,8 @@ class ColumnCheck:
         self.test, self.duration = test, reference.duration
         time = card.columns.get(reference.time or "")
         self.saw_all_seasons = bool(time and time.type == "time" and self.duration > NINE_MONTHS)
+        self.label = card.label(name)
+        self.is_history = name not in card.row_columns
         self.alerts: list[Alert] = []
 
     def run(self, typed: pa.Table, unknown: int | None) -> tuple[ColumnDrift, list[Alert]]:
@@ -65,7 +67,7 @@ class ColumnCheck:
                 distance = self._levels(levels)
             unknown_rates = self._unknown(unknown, rows, levels)
         drift = ColumnDrift(
-            name=self.name,
+            name=self.label,
             reliance=self.importance,
             missing=missing,
             unknown=unknown_rates,
@@ -76,7 +78,8 @@ class ColumnCheck:
     def _missing(self, count: int, rows: int) -> Change:
         recorded, ranges = self.reference.missing, self.reference.missing_ranges
         gap = self.test.compare([recorded], self.reference_rows, [count], rows, TOLERANCE, ranges)
-        if gap.distance.exceeded:
+        # The first rows of training had no past, so a longer history leaves fewer blanks.
+        if gap.distance.exceeded and not (self.is_history and gap.now < gap.recorded):
             message = f"is missing in {gap.now:.1%} of rows, against {gap.in_training}"
             self._alert(
                 "missing", message, not self._may_be_new_season(ranges), [gap.bar("missing")]
@@ -197,7 +200,7 @@ class ColumnCheck:
 
     def _alert(self, code: Code, message: str, broken: bool, chart: list[Bar]) -> None:
         action: Action = "mend the feed" if broken else "retrain"
-        message = f"{self.name!r} {message}."
+        message = f"{self.label!r} {message}."
         self.alerts.append(
-            Alert(code=code, column=self.name, message=message, action=action, chart=chart)
+            Alert(code=code, column=self.label, message=message, action=action, chart=chart)
         )

@@ -8,8 +8,8 @@ from tabverdict.drift.sampling import read_sample
 from tabverdict.errors import InputError
 from tabverdict.io.files import write_json, write_text
 from tabverdict.report.rendering import render
+from tabverdict.runtime.history import History, table_options
 from tabverdict.runtime.model import Model
-from tabverdict.table.overrides import read_options
 
 PAGE = Path(__file__).parent / "templates" / "drift.html"
 ALERT_EXIT_CODE = 1
@@ -17,15 +17,22 @@ LINES_SHOWN = 12
 
 
 def drift(
-    model: Path, table: Path, json_path: Path | None, html_path: Path | None, settings: list[str]
+    model: Path,
+    table: Path,
+    json_path: Path | None,
+    html_path: Path | None,
+    settings: list[str],
+    history: Path | None = None,
 ) -> int:
-    taken = {model.resolve(), table.resolve()}
+    taken = {path.resolve() for path in (model, table, history) if path}
     for output in filter(None, (json_path, html_path)):
         if output.resolve() in taken:
             raise InputError(f"{output} is named twice, and would be overwritten. Choose another.")
         taken.add(output.resolve())
     loaded = Model.open(model)
-    sample = read_sample(table, loaded.card, read_options(loaded.card.read, settings))
+    options, history_options = table_options(loaded.card, settings)
+    past = History.from_file(loaded.card, history, history_options)
+    sample = read_sample(table, loaded.card, options, past)
     report = assess(loaded, sample, model.name, table.name)
     if json_path:
         write_json(json_path, report.model_dump())

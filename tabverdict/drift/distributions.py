@@ -43,8 +43,9 @@ def bin_counts(values: Floats, edges: Sequence[float]) -> Ints:
     return np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
 
 
-def histogram(values: Floats, min_count: int = 1) -> Histogram:
-    marks = pooled_quantiles(values, QUANTILES, min_count)
+def histogram(values: Floats, min_count: int = 1, storable: Floats | None = None) -> Histogram:
+    """The edges are quantiles of `storable`, where the values themselves may not be stored."""
+    marks = pooled_quantiles(values if storable is None else storable, QUANTILES, min_count)
     margins = _margin(marks)
     around = [marks[0] - margins[0], *(marks + margins)]
     edges = sorted({float(f"{edge:.8g}") for edge in around})

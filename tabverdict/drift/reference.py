@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from tabverdict.arrays import Array, Floats, sample
 from tabverdict.drift.distributions import at_or_below, fold_level, folded, histogram, typical_size
+from tabverdict.drift.history import after_warm_up, moves_with_time, pooled_history
 from tabverdict.drift.importance import permutation_importance
 from tabverdict.drift.performance import measure_performance, moments, performance_terms
 from tabverdict.drift.periods import period_ranges, time_span
@@ -58,7 +59,8 @@ def complete_card(
     """
     generator = np.random.default_rng(SEED)
     scorer = Scorer(open_session(graph, 1), card.columns, threads)
-    background = synthetic_rows(rows, card.columns, card.min_count, generator)
+    storable = pooled_history(rows, card.history, card.min_count)
+    background = synthetic_rows(storable, card.columns, card.min_count, generator)
     blank = blank_rows(card.columns, 1)
     probes = {feed: np.concatenate([cells, blank[feed]]) for feed, cells in background.items()}
 
@@ -91,7 +93,7 @@ def complete_card(
     scores = list(map(score_reference, range(task.width)))
     reference = Reference(
         rows=len(rows),
-        columns=_column_references(card.columns, scorer, rows, entity, time, card.min_count),
+        columns=_column_references(card, scorer, rows, storable, entity, time),
         scores=scores,
         performance=measure_performance(task, out_of_fold.predictions, out_of_fold.target, scores),
         performance_ranges=ranges(
@@ -115,19 +117,22 @@ def _times(rows: pa.Table, time: str | None) -> Floats | None:
 
 
 def _column_references(
-    columns: Mapping[str, ColumnSpec],
+    card: Card,
     scorer: Scorer,
     rows: pa.Table,
+    storable: pa.Table,
     entity: str | None,
     time: str | None,
-    min_count: int,
 ) -> dict[str, ColumnReference]:
+    columns, min_count = card.columns, card.min_count
     counts = {name: level_counts(rows, name) for name in input_layout(columns).get(CATEGORIES, [])}
     rarest_known = _rarest_known(columns, scorer, counts)
     dates = [name for name, column in columns.items() if column.type == "time" or name == time]
-    trends = find_trends(columns, rows, dates, min_count)
+    read = {name: column for name, column in columns.items() if name in card.row_columns}
+    trends = find_trends(read, rows, dates, min_count)
     ever_new = {*dates, *trends, *(x for name in dates for x in columns[name].parts or [])}
     times = _times(rows, time)
+    ever_new |= moves_with_time(card.history, 0 if times is None else time_span(times))
     references = {}
     for name, column in columns.items():
         cells = rows[name]
@@ -139,7 +144,7 @@ def _column_references(
             if has_values and name in dates:
                 fields["plausible"] = plausible_times(cells.to_numpy(), column, min_count)
             elif has_values and name not in ever_new:
-                fields = _magnitude_fields(cells, column, present_times, min_count)
+                fields = _magnitude_fields(cells, storable[name], column, present_times, min_count)
         elif name == entity or name in ever_new:
             fields["unknown"] = np.count_nonzero(~missing)
         else:
@@ -151,23 +156,30 @@ def _column_references(
                 "unknown": _expected_unknown(rows, name, counts[name], rarest_known[name]),
                 "unknown_ranges": period_ranges(is_rare[:, None], times),
             }
+        usual_times = times
+        if card.history and name in card.history.features and times is not None:
+            usual_times = after_warm_up(card.history, times, missing)
         references[name] = ColumnReference(
             missing=int(missing.sum()),
-            missing_ranges=period_ranges(missing[:, None], times),
+            missing_ranges=period_ranges(missing[:, None], usual_times),
             **fields,
         )
     return references
 
 
 def _magnitude_fields(
-    cells: pa.ChunkedArray, column: ColumnSpec, times: Floats | None, min_count: int
+    cells: pa.ChunkedArray,
+    storable: pa.ChunkedArray,
+    column: ColumnSpec,
+    times: Floats | None,
+    min_count: int,
 ) -> dict[str, Any]:
     centre = column.handler.centre(cells)
-    values = column.handler.magnitudes(cells, centre)
-    bins = histogram(values, min_count)
+    values, stored = (column.handler.magnitudes(x, centre) for x in (cells, storable))
+    bins = histogram(values, min_count, stored)
     return {
         "histogram": bins,
-        "typical": typical_size(values),
+        "typical": typical_size(stored),
         "centre": centre,
         "value_ranges": period_ranges(at_or_below(values, bins.edges), times),
     }

@@ -10,8 +10,9 @@ import pyarrow as pa
 from tabverdict.errors import InputError
 from tabverdict.runtime.card import Card
 from tabverdict.runtime.feeds import TEXTS, input_layout
+from tabverdict.runtime.history import History, row_namer
 from tabverdict.table.cell_errors import CellError, merged
-from tabverdict.table.load import open_table, raw_batches, read_batches
+from tabverdict.table.load import TypedBatch, open_table, raw_batches, read_batches
 from tabverdict.table.names import folded, raw_names
 from tabverdict.table.raw import Batch
 from tabverdict.table.schema import ReadOptions
@@ -63,13 +64,15 @@ class Reservoir:
         return pa.concat_tables(self._parts).take(np.argsort(self._keys)[: self._size])
 
 
-def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
-    needed, target = raw_names(card.columns), card.target
-    source = open_table(path, options, needed, target.column, card.columns)
+def read_sample(
+    path: Path, card: Card, options: ReadOptions, history: History | None = None
+) -> Sample:
+    needed, target = raw_names(card.row_columns), card.target
+    source = open_table(path, options, needed, target.column, card.row_columns)
     offered = set(map(folded, source.names))
     present = [name for name in needed if folded(name) in offered]
     absent = [name for name in needed if folded(name) not in offered]
-    columns = dict(card.columns)
+    columns = dict(card.row_columns)
     if has_labels := folded(target.column) in offered:
         columns[target.column] = card.target_column
     # With none of the columns this is the wrong table, and asking for them all says so.
@@ -81,7 +84,8 @@ def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
     everything, labelled = Reservoir(size), Reservoir(size)
     rows, errors = 0, list[CellError]()
     batches = _filled(raw_batches(source, names, path), absent)
-    for batch in read_batches(batches, columns, options, target):
+    typed_batches = read_batches(batches, columns, options, target)
+    for batch in _with_history(typed_batches, history, path) if history else typed_batches:
         rows += len(batch.typed)
         errors = merged(errors + batch.errors)
         everything.add(batch.typed)
@@ -98,6 +102,19 @@ def read_sample(path: Path, card: Card, options: ReadOptions) -> Sample:
         unused=[name for name in source.names if folded(name) not in used],
         errors=errors,
     )
+
+
+def _with_history(
+    batches: Iterator[TypedBatch], history: History, path: Path
+) -> Iterator[TypedBatch]:
+    """Rows within the history would all have the shortest lead, so they draw one as in training."""
+    generator = np.random.default_rng(SEED + 1)  # The reservoir's keys must not decide the leads.
+    for batch in batches:
+        times = batch.typed[history.spec.time].to_numpy()
+        drawn = times - generator.uniform(0, history.spec.horizon or 0, len(times))
+        latest = np.where(times > history.end, history.end, drawn)
+        typed = history.complete_table(batch.typed, row_namer(batch.raw, path), latest)
+        yield replace(batch, typed=typed)
 
 
 def _filled(batches: Iterator[Batch], absent: list[str]) -> Iterator[Batch]:

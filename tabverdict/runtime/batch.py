@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.errors import InputError
-from tabverdict.runtime.history import History, table_options
+from tabverdict.runtime.history import History, row_namer, table_options
 from tabverdict.runtime.input_check import InputCheck
 from tabverdict.runtime.model import Model
 from tabverdict.runtime.output import check_output, write_tables
@@ -50,7 +50,7 @@ class BatchScorer:
                 summary(source, errors, setting_remedy(errors) or "Fix or empty those cells.")
             )
         if history := self.model.history:
-            typed = history.complete_table(typed, lambda at: f"Row {batch.rows[at]} of {source}")
+            typed = history.complete_table(typed, row_namer(batch, source))
         predictions = self.model.predict_typed(typed, self.explain, check)
         kept = {name: batch.cells[name] for name in self.keep}
         return pa.table(kept | dict(zip(predictions.column_names, predictions, strict=True)))

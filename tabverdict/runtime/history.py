@@ -19,6 +19,7 @@ from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.names import raw_names
 from tabverdict.table.overrides import read_options
 from tabverdict.table.parsing.coerce import coerce_table, frame_table
+from tabverdict.table.raw import Batch
 from tabverdict.table.schema import ReadOptions
 
 SETTING_PREFIX = "history."
@@ -30,6 +31,10 @@ def absent_history(card: Card, remedy: str) -> InputError:
         f"The model {card.name} needs history: a table of earlier rows with the columns "
         f"{', '.join(map(repr, raw_names(card.history.columns)))}. {remedy}"
     )
+
+
+def row_namer(batch: Batch, source: object) -> Callable[[int], str]:
+    return lambda position: f"Row {batch.rows[position]} of {source}"
 
 
 def table_options(card: Card, settings: Sequence[str]) -> tuple[ReadOptions, ReadOptions]:
@@ -48,6 +53,7 @@ class History:
         self._past = Past(self.spec, typed)
         if not len(self._past.times):
             raise InputError(f"{source} has no row with a {self.spec.time!r}, so it is no history.")
+        self.rows, self.start = len(typed), float(self._past.times[0])
         self.end = self._labelled_end(typed, card.target.column, source)
         """The latest time that the history is complete for."""
         self._is_date = self.spec.columns[self.spec.time].type == "time"
@@ -95,13 +101,19 @@ class History:
         raw = frame_table(frame, columns, "The history")
         return cls(card, coerce_table(raw, columns, options, "the history", card.target))
 
-    def complete_table(self, typed: pa.Table, row_name: Callable[[int], str]) -> pa.Table:
-        """Adds the history features. `row_name` names the row at a position, for an error."""
+    def complete_table(
+        self, typed: pa.Table, row_name: Callable[[int], str], latest: Floats | None = None
+    ) -> pa.Table:
+        """Adds the history features. `row_name` names the row at a position, for an error.
+
+        `latest` is the last time that each row may know, where that is before the history's end.
+        """
         times = typed[self.spec.time].to_numpy()
         if len(refused := self.refused(times)):
             more = f" ({len(refused) - 1:,} more like it follow.)" if len(refused) > 1 else ""
             raise InputError(f"{row_name(refused[0])} {self.refusal(times[refused[0]])}{more}")
-        return with_features(typed, self._past.features(typed, np.full(len(times), self.end)))
+        latest = np.full(len(times), self.end) if latest is None else latest
+        return with_features(typed, self._past.features(typed, latest))
 
     def complete_feeds(self, read: Feeds) -> Feeds:
         """The graph's inputs, from `card.row_columns` of rows that are not `refused`."""

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json
 
 from tabverdict.errors import InputError
+from tabverdict.runtime.feeds import Feeds
 from tabverdict.runtime.input_check import InputCheck
+from tabverdict.server.history_file import LoadedHistory
 from tabverdict.server.versions import Version
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -66,6 +69,19 @@ def _is_too_deep(content: Any) -> bool:
     return bool(level)
 
 
+def _with_history(read: Feeds, loaded: LoadedHistory) -> tuple[Feeds | None, dict[int, str]]:
+    """The graph's inputs for the rows that can be scored, and why each other row cannot."""
+    history = loaded.history
+    times = history.times(read)
+    refused = history.refused(times)
+    if not len(refused):
+        return history.complete_feeds(read), {}
+    loaded.stale_rows += int((times[refused] > history.end).sum())
+    refusals = {at: f"The row {history.refusal(times[at])}" for at in refused.tolist()}
+    kept = {feed: np.delete(cells, refused, axis=0) for feed, cells in read.items()}
+    return history.complete_feeds(kept) if len(refused) < len(times) else None, refusals
+
+
 def _score(
     version: Version, rows: list[Any], explain: int
 ) -> tuple[list[dict[str, Any]], list[str]]:
@@ -80,8 +96,12 @@ def _score(
         except InputError as error:
             errors[position] = {"error": str(error)}
     records: list[dict[str, Any]] = []
-    if readable:
-        feeds = model.rows.pack(readable)
+    feeds = model.rows.pack(readable) if readable else None
+    if feeds and version.history:
+        positions = [position for position in range(len(rows)) if position not in errors]
+        feeds, refusals = _with_history(feeds, version.history)
+        errors |= {positions[at]: {"error": message} for at, message in refusals.items()}
+    if feeds:
         records, unknown = model.records(feeds, explain)
         version.usage.add(feeds, records, unknown)
         if len(records) > 1:  # One row is never warned of, and counting it would slow it down.

@@ -95,7 +95,10 @@ def build_app(versions: Versions, token: str | None) -> FastAPI:
     async def ready() -> Response:
         deployment = versions.deployment
         names = {label: version.name for label, version in deployment.labelled.items()}
-        return _json(names | {"share": deployment.share, "refused": len(versions.problems)})
+        state = names | {"share": deployment.share, "refused": len(versions.problems)}
+        labelled = deployment.labelled.items()
+        histories = {label: x.history.status() for label, x in labelled if x.history}
+        return _json(state | ({"history": histories} if histories else {}))
 
     @app.get("/metrics")
     async def metrics(request: Request) -> Response:

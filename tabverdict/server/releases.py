@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import RELEASED_MODEL, Workspace
@@ -11,6 +11,21 @@ from tabverdict.runtime.model import Model
 
 LEDGER_FILE = Workspace(Path()).ledger.name
 POINTER_FILE = f"{RELEASED_MODEL}.dvc"
+
+
+class FileState(NamedTuple):
+    """Whatever a write to a file changes."""
+
+    inode: int
+    size: int
+    modified: int
+    changed: int
+    """On Windows the time of creation. Elsewhere it shows a copy that kept its mtime."""
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def version_files(releases: Path) -> dict[int, Path]:

@@ -11,16 +11,19 @@ import uvicorn
 from tabverdict.errors import InputError
 from tabverdict.server.app import build_app
 from tabverdict.server.connection import KEEP_ALIVE_SECONDS, TimedConnection
+from tabverdict.server.history_file import HistoryFile
 from tabverdict.server.versions import Versions
 
 TOKEN_VARIABLE = "TABVERDICT_TOKEN"
 SHUTDOWN_SECONDS = 20
 
 
-def serve(source: Path, host: str, port: int, no_auth: bool) -> None:
+def serve(
+    source: Path, host: str, port: int, no_auth: bool, history: Path | None, settings: list[str]
+) -> None:
     token = bearer_token(host, no_auth)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    app = build_app(Versions(source), token)
+    app = build_app(Versions(source, HistoryFile(history, settings)), token)
     with _listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"Listening on http://{shown}:{listener.getsockname()[1]} (see /docs)", flush=True)

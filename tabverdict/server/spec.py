@@ -18,7 +18,7 @@ REFUSALS = {
         f"Over {answers.MAX_BODY_BYTES // 2**20} MiB or {answers.MAX_ROWS:,} rows "
         f"({answers.MAX_EXPLAINED_ROWS:,} with `explain`)."
     ),
-    "422": "A single row lacks a column or has a cell that cannot be read.",
+    "422": "A single row lacks a column, has an unreadable cell, or lies too far past the history.",
     "501": "Explaining trees needs the extra tabverdict[explain].",
     "503": "The server is busy. Send the request again after `Retry-After` seconds.",
 }
@@ -30,7 +30,13 @@ def openapi(version: Version, secured: bool) -> Json:
     text = {"description": "Prometheus text.", "content": {"text/plain": {"schema": TEXT}}}
     metrics = {"200": text, "401": _response(REFUSALS["401"], _ref("Error"))}
     alive = {"200": _response("The process answers.", _object({"status": TEXT}))}
-    served = _object({"stable": TEXT, "share": NUMBER, "refused": NUMBER}, {"canary": TEXT})
+    status = _object(
+        {"ends": TEXT, "scores_until": TEXT, "stale": {"type": "boolean"}, "stale_rows": NUMBER}
+    )
+    history = _object({}, {"stable": status, "canary": status})
+    served = _object(
+        {"stable": TEXT, "share": NUMBER, "refused": NUMBER}, {"canary": TEXT, "history": history}
+    )
     ready = {"200": _response("A model is loaded and passed its self-check.", served)}
     return {
         "openapi": "3.1.0",
@@ -40,7 +46,7 @@ def openapi(version: Version, secured: bool) -> Json:
             "description": _decision(version.model),
         },
         "paths": {
-            "/predict": {"post": _predict(card) | security},
+            "/predict": {"post": _predict(version) | security},
             "/health": {"get": {"summary": "Liveness", "responses": alive}},
             "/ready": {"get": {"summary": "Readiness, and the versions", "responses": ready}},
             "/metrics": {"get": {"summary": "Metrics", "responses": metrics} | security},
@@ -56,15 +62,22 @@ def openapi(version: Version, secured: bool) -> Json:
     }
 
 
-def example_row(card: Card) -> Json:
-    """For each column, the first value in the card's synthetic rows that is not missing."""
+def example_row(version: Version) -> Json:
+    """For each column, the first value in the card's synthetic rows that is not missing.
+
+    Its time is one that the history can serve.
+    """
+    card = version.model.card
     row: Json = {}
     for feed, names in input_layout(card.columns).items():
         cells = zip(*card.background.get(feed, []), strict=True)
         for name, values in zip(names, cells, strict=False):
             row.setdefault(name, []).append(next((x for x in values if x not in (None, "")), None))
+    if version.history:
+        history = version.history.history
+        row[history.spec.time] = [history.end + history.spec.max_age]
     example: Json = {}
-    for name, column in card.columns.items():
+    for name, column in card.row_columns.items():
         example |= column.handler.raw_cells(name, row.get(name, [None]))
     return example
 
@@ -88,12 +101,12 @@ def _decision(model: Model) -> str:
 
 def _row(card: Card) -> Json:
     part = {"type": ["integer", "string", "null"], "description": "part of a date"}
-    parts = {name: part for column in card.columns.values() for name in column.parts or []}
-    cells = {name: x.handler.json_schema() for name, x in card.columns.items() if not x.parts}
+    parts = {name: part for column in card.row_columns.values() for name in column.parts or []}
+    cells = {name: x.handler.json_schema() for name, x in card.row_columns.items() if not x.parts}
     return _object(parts | cells)
 
 
-def _predict(card: Card) -> Json:
+def _predict(version: Version) -> Json:
     named = _object({"version": TEXT})
     results = {"type": "array", "items": {"anyOf": [_ref("Prediction"), _ref("Error")]}}
     one = {"allOf": [named, _ref("Prediction")]}
@@ -101,7 +114,7 @@ def _predict(card: Card) -> Json:
         {"version": TEXT, "predictions": results}, {"warnings": {"type": "array", "items": TEXT}}
     )
     rows = {"type": "array", "items": _ref("Row"), "maxItems": answers.MAX_ROWS}
-    body = {"schema": {"oneOf": [_ref("Row"), rows]}, "example": example_row(card)}
+    body = {"schema": {"oneOf": [_ref("Row"), rows]}, "example": example_row(version)}
     explain = {"type": "integer", "minimum": 0, "maximum": answers.MAX_REASONS, "default": 0}
     return {
         "summary": "Score one row (an object) or many (an array)",

@@ -4,18 +4,26 @@ import logging
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import RELEASED_MODEL
 from tabverdict.runtime.model import Model
-from tabverdict.server.releases import LEDGER_FILE, open_checked, released_sha256, version_files
+from tabverdict.server.history_file import HistoryFile, LoadedHistory
+from tabverdict.server.releases import (
+    LEDGER_FILE,
+    FileState,
+    open_checked,
+    released_sha256,
+    version_files,
+)
 from tabverdict.server.routing import no_versions, read_routing
 from tabverdict.server.usage import Usage
 
 log = logging.getLogger("tabverdict")
 
 HASH_DIGITS = 12
-Stamp = tuple[Path, str | None, tuple[int, ...]]
+Stamp = tuple[Path, str | None, FileState | None]
 """A file as it was at one moment, with the SHA-256 that it was to have."""
 
 
@@ -27,6 +35,7 @@ class Version:
     usage: Usage
     sha256: str
     stamp: Stamp
+    history: LoadedHistory | None = None
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,12 @@ class Deployment:
 
 
 class Versions:
-    def __init__(self, source: Path) -> None:
+    def __init__(self, source: Path, history: HistoryFile | None = None) -> None:
+        self._history = history or HistoryFile(None)
         self._source = source
         self._is_folder = source.is_dir()
         self._loaded: list[Version] = []
+        self._waiting: dict[Stamp, Version] = {}
         self._refusals: dict[Stamp, str] = {}
         self.problems: list[str] = []
         """Why the latest refresh could not serve what the files ask for."""
@@ -60,15 +71,19 @@ class Versions:
             log.warning("%s has no %s to check its models against", source, LEDGER_FILE)
 
     def refresh(self) -> None:
-        if not self._is_folder:
-            return  # Each `dvc exp run` overwrites models/champion.onnx, and that is no release.
-        problems: list[str] = []
-        try:
-            deployment = self._wanted(problems)
-        except (InputError, OSError) as error:
-            deployment = self.deployment
-            problems.append(str(error))
-        self._adopt(deployment, problems)
+        self._history.poll(version.history for version in self._loaded)
+        deployment, problems = self.deployment, list[str]()
+        # Each `dvc exp run` overwrites models/champion.onnx, and that is no release.
+        if self._is_folder:
+            try:
+                deployment = self._wanted(problems)
+            except (InputError, OSError) as error:
+                problems.append(str(error))
+        renewed: dict[str, Any] = {
+            label: replace(version, history=self._history.prepared(version.model.card, problems))
+            for label, version in deployment.labelled.items()
+        }
+        self._adopt(replace(deployment, **renewed), problems)
 
     def _adopt(self, deployment: Deployment, problems: list[str]) -> None:
         for problem in problems:
@@ -112,10 +127,12 @@ class Versions:
 
     def _load(self, path: Path) -> Version:
         released = released_sha256(path)
-        stamp = (path, released, _file_state(path))
+        stamp = (path, released, FileState.of(path) if path.is_file() else None)
         serving = next((version for version in self._loaded if version.stamp[0] == path), None)
         if serving and serving.stamp == stamp:
             return serving
+        if stamp in self._waiting:
+            return self._with_history(stamp)
         if stamp in self._refusals:
             raise InputError(self._refusals[stamp])
         try:
@@ -127,12 +144,10 @@ class Versions:
         if serving and serving.sha256 == sha256:
             return replace(serving, stamp=stamp)
         name = path.parent.name if self._is_folder else sha256[:HASH_DIGITS]
-        return Version(name, model, Usage(model), sha256, stamp)
+        self._waiting[stamp] = Version(name, model, Usage(model), sha256, stamp)
+        return self._with_history(stamp)
 
-
-def _file_state(path: Path) -> tuple[int, ...]:
-    if not path.is_file():
-        return ()
-    status = path.stat()
-    # On Windows ctime is the time of creation. Elsewhere it shows a copy that kept its mtime.
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def _with_history(self, stamp: Stamp) -> Version:
+        """A model waits in memory while the history lacks what it needs."""
+        history = self._history.prepared(self._waiting[stamp].model.card, [])
+        return replace(self._waiting.pop(stamp), history=history)

@@ -23,9 +23,9 @@ class Server(httpx.Client):
 @pytest.fixture(scope="session")
 def serving(tmp_path_factory):
     @contextmanager
-    def serve(source, token=""):
+    def serve(source, token="", options=()):
         log = tmp_path_factory.mktemp("server") / "log.txt"
-        command = [sys.executable, "-m", "tabverdict", "serve", source, "--port", "0"]
+        command = [sys.executable, "-m", "tabverdict", "serve", source, "--port", "0", *options]
         environment = os.environ | {"TABVERDICT_TOKEN": token}
         with (
             log.open("w") as errors,
