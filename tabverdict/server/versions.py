@@ -4,7 +4,6 @@ import logging
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tabverdict.errors import InputError
 from tabverdict.io.workspace import RELEASED_MODEL
@@ -79,11 +78,13 @@ class Versions:
                 deployment = self._wanted(problems)
             except (InputError, OSError) as error:
                 problems.append(str(error))
-        renewed: dict[str, Any] = {
-            label: replace(version, history=self._history.prepared(version.model.card, problems))
-            for label, version in deployment.labelled.items()
-        }
-        self._adopt(replace(deployment, **renewed), problems)
+        stable = self._with_newest_history(deployment.stable, problems)
+        canary = deployment.canary and self._with_newest_history(deployment.canary, problems)
+        self._adopt(Deployment(stable, canary, deployment.share), problems)
+
+    def _with_newest_history(self, version: Version, problems: list[str]) -> Version:
+        history = self._history.prepared(version.model.card, problems)
+        return version if history is version.history else replace(version, history=history)
 
     def _adopt(self, deployment: Deployment, problems: list[str]) -> None:
         for problem in problems:
@@ -132,7 +133,7 @@ class Versions:
         if serving and serving.stamp == stamp:
             return serving
         if stamp in self._waiting:
-            return self._with_history(stamp)
+            return self._admit(stamp)
         if stamp in self._refusals:
             raise InputError(self._refusals[stamp])
         try:
@@ -145,9 +146,10 @@ class Versions:
             return replace(serving, stamp=stamp)
         name = path.parent.name if self._is_folder else sha256[:HASH_DIGITS]
         self._waiting[stamp] = Version(name, model, Usage(model), sha256, stamp)
-        return self._with_history(stamp)
+        return self._admit(stamp)
 
-    def _with_history(self, stamp: Stamp) -> Version:
+    def _admit(self, stamp: Stamp) -> Version:
         """A model waits in memory while the history lacks what it needs."""
-        history = self._history.prepared(self._waiting[stamp].model.card, [])
-        return replace(self._waiting.pop(stamp), history=history)
+        version = self._with_newest_history(self._waiting[stamp], [])
+        del self._waiting[stamp]
+        return version
