@@ -14,6 +14,7 @@ from tabverdict.table.formats.json_lines import open_json_lines
 from tabverdict.table.formats.parquet_files import open_parquet
 from tabverdict.table.formats.text import compression, inner_suffix, marked_encoding
 from tabverdict.table.formats.workbook import open_workbook
+from tabverdict.table.history import HistorySpec
 from tabverdict.table.names import clean_name, folded, locate, raw_names
 from tabverdict.table.parsing.coerce import read_cells
 from tabverdict.table.raw import Batch, Source
@@ -90,6 +91,8 @@ def open_typed(
     source = open_table(path, options, raw_names(schema.columns), columns=schema.columns)
     present, used = set(map(folded, source.names)), {*schema.features, schema.time, schema.entity}
     used |= {schema.target.column, schema.column_with("weight"), schema.column_with("incumbent")}
+    if schema.history:
+        used.update(HistorySpec.of(schema, gap=0).columns)
     columns = {
         name: column
         for name, column in schema.columns.items()

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tabverdict.errors import InputError
 from tabverdict.io.parquet import read_table
 from tabverdict.release import scoring
 from tests.projects import workspace
@@ -36,3 +37,15 @@ def test_test_rows_are_scored_at_leads_up_to_the_horizon(
     known = (times - rows.lead - 2).astype(int)
     shops = np.arange(len(rows)) % 4
     assert rows.latest[later].to_numpy() == pytest.approx(walks[known, shops][later])
+
+
+def test_an_own_test_table_must_hold_what_the_history_reads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(np.arange(120.0).reshape(40, 3), columns=["t", "visits", "y"])
+    files = {"table": "table.parquet", "test": "test.parquet"}
+    history = {"latest": {"stat": "last", "of": "visits"}}
+    declared = {"visits": {"available": False}}
+    lay_table(table, "regression", declared, time="t", history=history, files=files)
+    table.drop(columns="visits").to_parquet(workspace.data / "test.parquet")
+    with pytest.raises(InputError, match=r"(?s)test\.parquet.*visits"):
+        run_stages(last="validate")
