@@ -13,7 +13,12 @@ from tabverdict.io.parquet import read_table
 from tabverdict.io.workspace import Workspace
 from tabverdict.models.naive import has_naive, naive_columns, naive_scores
 from tabverdict.models.records import OutOfFold
-from tabverdict.models.reference import constant_scores, incumbent_scores, linear_scores
+from tabverdict.models.reference import (
+    constant_scores,
+    incumbent_scores,
+    linear_scores,
+    median_scores,
+)
 from tabverdict.project.params import Params
 from tabverdict.split.plan import Plan
 from tabverdict.table.schema import read_schema
@@ -24,6 +29,7 @@ def run(workspace: Workspace, params: Params) -> None:
     schema, plan = read_schema(workspace.schema), Plan.load(work.plan)
     labels = read_table(work.development, needed_columns(schema, params.decision))
     fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
+    fitter = replace(fitter, task=schema.task.trained_for(params.verdict.metric))
     folds = [fold_data(work.features, number) for number in range(len(plan.folds))]
 
     with atomic(work.anchors) as folder:
@@ -33,8 +39,12 @@ def run(workspace: Workspace, params: Params) -> None:
             own = replace(fitter, calibration=calibration, weight=weight)
             return own.cross_fit([fixed(scores)])
 
-        sizes = [len(fold.validation) for fold in plan.folds]
-        constant = cross_fit(np.vstack([*map(constant_scores, folds, sizes)]), "none")
+        if fitter.task.loss == "mae":
+            averages = median_scores(labels, schema, plan)
+        else:
+            sizes = [len(fold.validation) for fold in plan.folds]
+            averages = np.vstack([*map(constant_scores, folds, sizes)])
+        constant = cross_fit(averages, "none")
         if constant.uncalibrated is not None:
             constant.uncalibrated[:] = 0  # The folds' averages differ, which is no ranking.
         constant.save(folder / "constant")

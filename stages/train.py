@@ -20,7 +20,9 @@ def run(workspace: Workspace, params: Params, model: str) -> None:
     learner.prepare(params.device)
 
     started = time.perf_counter()
-    validation = CrossValidation(model, learner, settings, plan, work.features, params.seed, engine)
+    validation = CrossValidation(
+        model, learner, settings, plan, work.features, params.seed, engine, params.verdict.metric
+    )
     trained = validation.run(params.seeds)
     timing = Timing(seconds=time.perf_counter() - started)
 

@@ -56,6 +56,10 @@ class Task(ABC):
     def prediction_columns(self) -> list[str]:
         return ["prediction", *(f"probability_{label}" for label in self.classes)]
 
+    def trained_for(self, metric: str) -> "Task":
+        """The task with the loss that suits this judging metric."""
+        return self
+
     def indicators(self, target: Floats) -> Floats:
         """The target as the prediction that would be perfect."""
         return target[:, None]
@@ -77,7 +81,7 @@ class Task(ABC):
 
     @abstractmethod
     def row_losses(self, predictions: Floats, target: Floats) -> Floats:
-        """Each row's log loss or squared error."""
+        """Each row's log loss, squared error or absolute error."""
 
 
 class Binary(Task):
@@ -147,6 +151,19 @@ class Regression(Task):
 
     def row_losses(self, predictions: Floats, target: Floats) -> Floats:
         return np.square(predictions[:, 0] - target)
+
+    def trained_for(self, metric: str) -> Task:
+        return MedianRegression(quantiles=self.quantiles) if metric in ABSOLUTE_ERRORS else self
+
+
+class MedianRegression(Regression):
+    objective, loss = "l1", "mae"
+
+    def base_prediction(self, target: Floats, weight: Floats | None = None) -> Floats:
+        return np.quantile(target, [0.5], weights=weight, method="inverted_cdf")
+
+    def row_losses(self, predictions: Floats, target: Floats) -> Floats:
+        return np.abs(predictions[:, 0] - target)
 
 
 TASKS: dict[Kind, type[Task]] = {

@@ -10,13 +10,13 @@ FITTED_CELLS = 100_000
 SELECTION_STEPS = 17
 
 
-def blend_weights(fitter: CrossFitter, scores: Floats, rows: Ints) -> Floats:
+def blend_weights(fitter: CrossFitter, scores: Floats, rows: Ints, metric: str = "auto") -> Floats:
     """scores [models, rows, width] -> weights [models], which sum to one.
 
     Greedy ensemble selection (Caruana et al., 2004). Each model that it picks gets one more
     copy, which shrinks noisy weights towards equal ones, and any other gets no weight.
     """
-    task = fitter.task
+    task = fitter.task.trained_for(metric)
     rows = rows[sample(len(rows), FITTED_CELLS // task.width, seed=0)]
     scores, target, weight = scores[:, rows], fitter.target[rows], fitter.weight[rows]
     copies = np.zeros(len(scores))
@@ -32,8 +32,10 @@ def blend_weights(fitter: CrossFitter, scores: Floats, rows: Ints) -> Floats:
 
 
 def cross_fit_blend(fitter: CrossFitter, models: list[TrainedModel]) -> OutOfFold:
+    loss = models[0].record.loss
+
     def blended(scores: Floats) -> Scores:
-        return lambda rows: np.tensordot(blend_weights(fitter, scores, rows), scores, 1)
+        return lambda rows: np.tensordot(blend_weights(fitter, scores, rows, loss), scores, 1)
 
     repeats = np.stack([model.out_of_fold.predictions for model in models], axis=1)
     return fitter.cross_fit([blended(scores) for scores in repeats])
@@ -41,7 +43,7 @@ def cross_fit_blend(fitter: CrossFitter, models: list[TrainedModel]) -> OutOfFol
 
 def blend(fitter: CrossFitter, models: list[TrainedModel]) -> Calibrated:
     scores = np.stack([model.out_of_fold.predictions[0] for model in models])
-    weights = blend_weights(fitter, scores, fitter.all_rows)
+    weights = blend_weights(fitter, scores, fitter.all_rows, models[0].record.loss)
     recombined = np.tensordot(weights, [model.recombined for model in models], 1)
     postprocessing = fitter.fit_for_refit(np.tensordot(weights, scores, 1), recombined)
     by_name = {x.record.name: w for x, w in zip(models, weights.tolist(), strict=True)}
@@ -59,5 +61,6 @@ def _record(members: list[ModelRecord], weights: dict[str, float]) -> ModelRecor
         settings=sum(member.settings for member in members),
         preprocessing=list(dict.fromkeys(step for x in members for step in x.preprocessing)),
         monotone=all(member.monotone for member in members),
+        loss=members[0].loss,
         members=weights,
     )

@@ -73,11 +73,22 @@ class Job(Generic[Settings]):
     """In a data-parallel fit, each worker trains on one shard of the training rows."""
     library_options: dict[str, Any] = field(default_factory=dict)
     """With which the library finds the other workers."""
+    metric: str = "auto"
+    """`verdict.metric`, which the loss follows."""
+
+    @property
+    def task(self) -> Task:
+        return self.fold.layout.task.trained_for(self.metric)
+
+    @property
+    def log_link(self) -> bool:
+        """Poisson loss gives a mean, and absolute error wants a median."""
+        return self.fold.layout.log_link and self.task.loss != "mae"
 
     def labels(self) -> tuple[Floats, Floats]:
         """The target and the loss weight of every shard's training rows."""
         target, weight = self.fold.labels()
-        return target, loss_weights(self.fold.layout.task, target, weight, self.settings)
+        return target, loss_weights(self.task, target, weight, self.settings)
 
     def training(self, scaled: bool) -> Matrices:
         """This worker's training rows, with their loss weights."""

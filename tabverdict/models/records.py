@@ -22,7 +22,7 @@ Recipe = dict[str, str | bool | int | float | None]
 
 
 class LearningCurve(Document):
-    """Out-of-fold log loss or RMSE, pooled over the folds."""
+    """Out-of-fold log loss, RMSE or MAE, pooled over the folds."""
 
     unit: Literal["round", "epoch"]
     steps: list[int]
@@ -51,6 +51,8 @@ class ModelRecord(Document):
     monotone: bool
     """Whether the model honours every declared monotone constraint."""
     log_link: bool = False
+    loss: str = ""
+    """The metric by which it was stopped and selected."""
     curve: LearningCurve | None = None
     tuning: Tuning | None = None
     libraries: dict[str, str] = {}

@@ -1,11 +1,14 @@
 """Reference models, which give the scores a scale. None of them ships."""
 
 import numpy as np
+import pyarrow as pa
 
 from tabverdict.arrays import Floats
 from tabverdict.features.linear import fit_linear
 from tabverdict.features.store import FoldData, Matrices
-from tabverdict.task import Task
+from tabverdict.split.plan import Plan
+from tabverdict.table.schema import Schema
+from tabverdict.task import MedianRegression, Task
 
 FITTED_CELLS = 4_000_000
 PENALTY = 3.0
@@ -13,6 +16,16 @@ PENALTY = 3.0
 
 def constant_scores(fold: FoldData, rows: int) -> Floats:
     return np.tile(fold.layout.task.scores(np.array(fold.layout.average)), (rows, 1))
+
+
+def median_scores(labels: pa.Table, schema: Schema, plan: Plan) -> Floats:
+    """Each fold's best constant under absolute error, for all of `plan.validation_rows`."""
+    target, name = labels[schema.target.column].to_numpy(), schema.column_with("weight")
+    weight = labels[name].to_numpy() if name else np.ones(len(target))
+    medians = [
+        MedianRegression().base_prediction(target[x.train], weight[x.train]) for x in plan.folds
+    ]
+    return np.repeat(medians, [len(fold.validation) for fold in plan.folds], axis=0)
 
 
 def linear_scores(fold: FoldData) -> Floats:

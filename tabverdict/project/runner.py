@@ -4,14 +4,17 @@ import importlib.util
 import os
 from pathlib import Path
 from types import ModuleType
+from typing import Any, TypeVar
 
 from tabverdict.errors import InputError, suggest
-from tabverdict.io.documents import read_yaml
+from tabverdict.io.documents import Document, read_yaml
 from tabverdict.io.workspace import Workspace
 from tabverdict.models.registry import load_learner, model_modules
 from tabverdict.project.fingerprint import STAGES, code_hash, hash_name
 from tabverdict.project.params import TEMPLATE, Params, read_params
 from tabverdict.project.pipeline import require_current, stage_bodies
+
+Settings = TypeVar("Settings", bound=Document)
 
 
 def load_script(stage: str) -> ModuleType:
@@ -47,7 +50,7 @@ def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> Non
         params = read_params(workspace.params)
         if stage == "fingerprint":
             return params
-        return Params.model_construct(**{key: x for key, x in params if key in declared("params")})
+        return _only(params, declared("params"))
 
     require_current(workspace)
     params, inputs = declared_params(), [workspace.root / name for name in declared("deps")]
@@ -69,6 +72,17 @@ def run_stage(workspace: Workspace, stage: str, model: str | None = None) -> Non
 def _shorten_spinning() -> None:
     """OpenMP's long spin at each barrier slows training tenfold once anything else is running."""
     os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+
+
+def _only(settings: Settings, names: list[str]) -> Settings:
+    """The named blocks and keys, such as `split` or `verdict.metric`."""
+    kept: dict[str, Any] = {}
+    for key, value in settings:
+        if key in names:
+            kept[key] = value
+        elif inner := [x.removeprefix(f"{key}.") for x in names if x.startswith(f"{key}.")]:
+            kept[key] = _only(value, inner)
+    return settings.model_construct(**kept)
 
 
 def _stamps(paths: list[Path]) -> set[tuple[Path, int, int]]:

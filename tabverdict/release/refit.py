@@ -96,5 +96,8 @@ def _write_features(
 def _refit_model(work: Work, params: Params, final: FoldData, name: str) -> TrainedModel:
     learner, settings, plan = load_learner(name), params.settings_of(name), Plan.load(work.plan)
     engine = Engine(params.compute, params.threads or usable_cores(), params.device)
-    validation = CrossValidation(name, learner, settings, plan, work.features, params.seed, engine)
-    return validation.refit(TrainedModel.load(work.trained / name), final)
+    trained = TrainedModel.load(work.trained / name)
+    validation = CrossValidation(
+        name, learner, settings, plan, work.features, params.seed, engine, trained.record.loss
+    )
+    return validation.refit(trained, final)

@@ -42,12 +42,13 @@ class CrossValidation:
         features: Path,
         seed: int,
         engine: Engine,
+        metric: str,
     ) -> None:
         self._name, self._learner, self._settings = name, learner, settings
         self._plan, self._seed, self._engine = plan, seed, engine
         self._folds = [fold_data(features, number) for number in range(len(plan.folds))]
         self._final = fold_data(features, FINAL)
-        self._task = self._final.layout.task
+        self._task = self._final.layout.task.trained_for(metric)
 
         defaults = learner.candidates(settings, plan.rows)
         self._defaults = list(defaults)
@@ -127,6 +128,7 @@ class CrossValidation:
             seed=self._seed + repeat,
             checkpoints=_thinned(self._learner.checkpoints(settings), cells),
             selectors=None if fold is None else self._selection.selectors(fold),
+            metric=self._task.loss,
         )
 
     def _search(self, final_job: Job[Any] | None) -> Fit | None:
@@ -194,6 +196,7 @@ class CrossValidation:
             preprocessing=layout.steps + (layout.network_steps if is_network else []),
             monotone=self._learner.honours_monotone or not constrained,
             log_link=exported.log_link,
+            loss=self._task.loss,
             curve=LearningCurve(
                 unit=self._learner.unit, steps=steps, losses=losses, chosen=shipped.step
             ),

@@ -25,7 +25,7 @@ class Selection:
 
         An error of one in a row's target stands for an error of `unit` in the table's.
         """
-        self._loss_unit = unit**2
+        self._loss_unit = unit if task.loss == "mae" else unit**2
         self._plan, self._task, self._target, self._weight = plan, task, target, weight
         bounds = np.cumsum([0, *(len(fold.validation) for fold in plan.folds)])
         self.spans = [slice(start, stop) for start, stop in pairwise(bounds)]
@@ -90,7 +90,7 @@ class Selection:
         return np.array(steps)[finite].tolist(), [*map(self._readable, losses[-1][finite])]
 
     def loss(self, scores: Floats) -> float:
-        """Log loss or RMSE over the scored rows."""
+        """Log loss, RMSE or MAE over the scored rows."""
         scored = self._plan.scored
         losses = (self._losses(scores, slice(None)) * self._loss_unit)[scored]
         return self._readable(float(np.average(losses, weights=self._weight[scored])))

@@ -149,3 +149,32 @@ def test_the_naive_forecast_of_an_event_is_its_series_past_rate():
     assert pd.Series(naive).groupby(rows["shop"].to_numpy()).mean().tolist() == pytest.approx(
         rates, abs=0.1
     )
+
+
+@pytest.mark.parametrize(
+    ("metric", "monotone", "models"),
+    [("mae", None, ["forest", "mlp"]), ("wape", "increasing", [])],
+)
+def test_judging_by_absolute_error_trains_for_the_median(metric, monotone, models):
+    rng = np.random.default_rng(0)
+    x, grid = rng.uniform(1, 5, 3000), np.linspace(1.2, 4.8, 50)
+    # The mean is 1.65 times the median.
+    lay_table(
+        {"x": x, "y": x * rng.lognormal(size=3000)}, "regression", {"x": {"monotone": monotone}}
+    )
+    settings = {
+        "roster": roster("forest", *models),
+        "forest.min_rows_in_leaf": 50,
+        "mlp.epochs": 20,
+    }
+    run_stages(last="anchors", settings=TREES | settings | {"verdict.metric": metric})
+    for name in ("gbt", "blend", *models):
+        model = tabverdict.load(workspace.model_file(name))
+        found = model.predict(pd.DataFrame({"x": grid}), explain=1)
+        assert np.abs(found["prediction"] / grid - 1).mean() < 0.2, name
+        assert (found["base_score"] + found["reason_1_effect"]).tolist() == pytest.approx(
+            found["prediction"].tolist(), abs=1e-4
+        )
+        assert not monotone or found["prediction"].is_monotonic_increasing
+    constant = OutOfFold.load(workspace.work.anchors / "constant").predictions
+    assert constant.mean() == pytest.approx(2.8, abs=0.2)

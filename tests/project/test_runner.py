@@ -44,6 +44,19 @@ def test_a_stage_cannot_read_a_setting_that_it_did_not_declare(run_as_split):
         run_as_split(lambda params: params.gbt)
 
 
+def test_training_depends_on_the_verdicts_metric_and_on_none_of_its_other_keys(
+    workspace, monkeypatch
+):
+    def train(_, params, model):
+        edit(workspace.params, "confidence: 0.95", "confidence: 0.9")
+        seen.append(dict(params.verdict))
+
+    seen = []
+    monkeypatch.setattr(runner, "load_script", lambda _: SimpleNamespace(run=train))
+    run_stage(workspace, "train", "gbt")
+    assert seen == [{"metric": "auto"}]
+
+
 def test_editing_another_stages_setting_does_not_fail_this_one(workspace, run_as_split):
     run_as_split(lambda _: edit(workspace.params, "seeds: 1", "seeds: 2"))
     with pytest.raises(InputError, match=r"params\.yaml changed while split ran"):

@@ -45,7 +45,7 @@ def fit_network(job: Job[Any], body: Body) -> Fit:
     # Decayed weights and saturated sigmoids underflow, which slows a CPU tenfold.
     torch.set_flush_denormal(True)
     settings, layout, rows = job.settings, job.fold.layout, job.training(scaled=True)
-    objective = Objective.fit(layout, *job.labels(), settings.focal_gamma)
+    objective = Objective.fit(job)
     sampled = job.fold.sample(SEGMENT_ROWS, job.seed, scaled=True)
     numbers = sampled.shape[1]
     segments = fit_segments(sampled, layout.curved, settings.knots, layout.min_count)
@@ -93,7 +93,7 @@ def export_network(job: Job[Any], body: Body, state: State, step: int) -> Export
         shown = job.settings.model_dump(exclude={"trials"})
     recipe: Recipe = dict(shown, kept_epoch=step, inputs=network.inputs.width, device=state.device)
     parameters = sum(weights.numel() for weights in network.parameters())
-    return Exported(graph.build(), parameters, recipe, layout.log_link)
+    return Exported(graph.build(), parameters, recipe, objective.log_link)
 
 
 def _network(job: Job[Any], body: Body, numbers: int, segments: Floats) -> Network:

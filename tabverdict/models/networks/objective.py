@@ -1,6 +1,7 @@
 """What a network learns: the target on a standard scale, its loss, and the way back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tabverdict.arrays import Floats
-from tabverdict.features.layout import Layout
+from tabverdict.models.learner import Job
 from tabverdict.task import Task
 
 LARGEST_LOG_RATIO = 12.0
@@ -25,10 +26,10 @@ class Objective:
     focal_gamma: float
 
     @classmethod
-    def fit(cls, layout: Layout, target: Floats, weight: Floats, gamma: float) -> "Objective":
-        task = layout.task
+    def fit(cls, job: Job[Any]) -> "Objective":
+        task, gamma, (target, weight) = job.task, job.settings.focal_gamma, job.labels()
         centre = task.scores(task.base_prediction(target, weight))
-        if layout.log_link:
+        if job.log_link:
             return cls(task, True, np.log(centre), 1.0, gamma)
         return cls(task, False, centre, 1.0 if task.classes else float(target.std()) or 1.0, gamma)
 
@@ -47,6 +48,8 @@ class Objective:
             return outputs[..., 0].clamp(max=LARGEST_LOG_RATIO).exp() - target * outputs[..., 0]
         if self.task.objective == "regression":
             return (outputs[..., 0] - target).square()
+        if self.task.objective == "l1":
+            return (outputs[..., 0] - target).abs()
         logits = outputs + torch.as_tensor(self.centre, dtype=outputs.dtype, device=outputs.device)
         if self.task.objective == "binary":
             losses = functional.softplus(logits[..., 0] * (1 - 2 * target))

@@ -13,6 +13,7 @@ from tabverdict.graph import Graph
 from tabverdict.models.learner import RAW, Fit, Job, stopping_point
 from tabverdict.models.records import Exported, Recipe
 from tabverdict.models.trees.graph import add_trees
+from tabverdict.models.trees.medians import laplace_gradients, set_leaves_to_medians
 from tabverdict.models.trees.size import SizeGuard, leaf_counts
 from tabverdict.progress import progress
 
@@ -22,14 +23,20 @@ BINNING_ROWS = 200_000
 
 def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience: int | None) -> Fit:
     layout = job.fold.layout
-    task, options = layout.task, _common_options(job, layout, log_link) | options
+    task, options = job.task, _common_options(job, layout, log_link) | options
+    is_forest, constrained = options.get("boosting") == "rf", "monotone_constraints" in options
+    # A worker's rows alone would give other medians, and medians would break the constraints.
+    leaf_medians = task.loss == "mae" and is_forest and not constrained and job.shards == 1
+    own_gradients = task.loss == "mae" and constrained and not is_forest
+    if task.loss == "mae" and (is_forest or constrained):
+        options["objective"] = "regression"
     rows = job.training(scaled=False)
     target, centre, spread = job.labels()[0], 0.0, 1.0
     # Poisson's curvature has the target's unit, which would leak into the penalties.
     weight = rows.weight / target.mean() if log_link else rows.weight
     if not task.classes and not log_link:
         # LightGBM keeps labels as float32, which would lose small changes beside a large offset.
-        centre, spread = float(target.mean()), float(target.std()) or 1.0
+        centre, spread = float(task.base_prediction(target)[0]), float(target.std()) or 1.0
 
     def labels(rows: Matrices) -> Floats:
         return np.maximum(rows.target, 0) if log_link else (rows.target - centre) / spread
@@ -46,6 +53,8 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
         rows.features, labels(rows), layout, options, weight=weighted, reference=bins
     )
     booster = lightgbm.Booster(options, training)
+    gradients = laplace_gradients(labels(rows), weight) if own_gradients else None
+    kept = (rows.features, labels(rows), weight) if leaf_medians else None
     del rows
     if scored := job.fold.scored(scaled=False):
         data = _dataset(scored.features, labels(scored), layout, options, reference=training)
@@ -55,7 +64,9 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
     rounds = range(1, job.checkpoints[-1] + 1)
     size = SizeGuard(booster, job.label, len(rounds))
     for number in progress(rounds, job.label, len(rounds), "round", job.line):
-        booster.update()
+        booster.update(fobj=gradients)
+        if kept:
+            set_leaves_to_medians(booster, *kept)
         if number == 1 or number in job.checkpoints:
             size.check()
         if number not in job.checkpoints:
@@ -64,7 +75,11 @@ def grow_trees(job: Job[Any], options: dict[str, Any], log_link: bool, patience:
             fit.states[number] = _in_target_units(booster, centre, spread)
         if not scored:
             continue
-        predictions = _current_predictions(booster, len(scored)) * spread + centre
+        if leaf_medians:  # LightGBM's running predictions know nothing of them.
+            outputs = np.reshape(booster.predict(scored.features, num_threads=job.threads), (-1, 1))
+        else:
+            outputs = _current_predictions(booster, len(scored))
+        predictions = outputs * spread + centre
         fit.scores[number] = task.scores(predictions)
         if job.selectors is not None:
             losses = task.row_losses(predictions, scored.target)[: job.selectors.shape[1]]
@@ -95,7 +110,7 @@ def export_trees(text: str, layout: Layout, log_link: bool, recipe: Recipe) -> E
 
 def _common_options(job: Job[Any], layout: Layout, log_link: bool) -> dict[str, Any]:
     options: dict[str, Any] = {
-        "objective": "poisson" if log_link else layout.task.objective,
+        "objective": "poisson" if log_link else job.task.objective,
         "num_class": layout.task.width,
         "poisson_max_delta_step": 0.2,
         # At LightGBM's own minimums, a table of a few hundred rows never splits on a category.

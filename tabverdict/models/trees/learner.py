@@ -37,4 +37,4 @@ class TreeLearner(Learner[Settings]):
         return export_trees(state, job.fold.layout, self._log_link(job), self.recipe(job.settings))
 
     def _log_link(self, job: Job[Settings]) -> bool:
-        return self.takes_log_link and job.fold.layout.log_link
+        return self.takes_log_link and job.log_link

@@ -47,7 +47,7 @@ stages:
       desc: Train on each fold, then on all development rows
       cmd: python -P -m tabverdict stage train ${key}
       deps: ["work/code/train-${key}", work/split, work/features]
-      params: [seed, seeds, threads, device, compute, "${item.section}"]
+      params: [seed, seeds, threads, device, compute, verdict.metric, "${item.section}"]
       outs: ["work/trained/${key}", "work/timings/${key}.json"]
 
   calibrate:
@@ -76,7 +76,7 @@ stages:
     desc: Score the reference models, which are a constant, a linear model, a naive one and any incumbent
     cmd: python -P -m tabverdict stage anchors
     deps: [work/code/anchors, data/schema.yaml, work/split, work/features]
-    params: [calibration, decision]
+    params: [calibration, decision, verdict.metric]
     outs: [work/anchors]
 
   profile:

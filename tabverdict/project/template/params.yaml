@@ -108,6 +108,7 @@ decision: # binary targets
 
 verdict:
   metric: auto # auto is value where given, and otherwise pr_auc, log_loss or rmse by task
+  # With mae or wape, the models are also trained for absolute error.
   min_gain: 0.01 # relative gain over the baseline that a network must reach
   blend_min_gain: 0.03 # the same for the blend, which doubles the upkeep
   confidence: 0.95 # of each bound on a gain; the lower bounds hold for all challengers at once
