@@ -59,9 +59,8 @@ def quantile_scores(rows: ScoredRows, result: OutOfFold) -> list[QuantileScore]:
 
 
 def _bands(values: Floats, weight: Floats, most: int) -> list[Ints]:
-    distinct, bands = np.unique(values, return_inverse=True)
-    if len(distinct) > most:
-        bands = time_blocks(values, most)
+    distinct, levels = np.unique(values, return_inverse=True)
+    bands = time_blocks(values, most) if len(distinct) > most else levels
     return [np.flatnonzero(bands == x) for x in np.flatnonzero(np.bincount(bands, weight))]
 
 

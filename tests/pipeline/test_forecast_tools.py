@@ -11,6 +11,7 @@ import tabverdict
 from tabverdict.errors import InputError
 from tabverdict.io.documents import check
 from tabverdict.models.records import OutOfFold
+from tabverdict.report.summary_text import summary_text
 from tabverdict.split.plan import Plan
 from tabverdict.table.overrides import parse_overrides
 from tabverdict.table.schema import Target
@@ -112,6 +113,13 @@ def test_the_naive_forecast_has_the_models_origins(walks):
     tracked = json.loads((folder / workspace.metrics).read_text())["naive"]
     assert min(curve.y) < tracked["wape"] < max(curve.y)
     assert "Against the naive forecast" in (folder / workspace.summary).read_text()
+
+
+def test_a_clear_loss_to_the_naive_forecast_heads_the_page(walks):
+    evaluation = Evaluation.load(walks[0] / workspace.work.evaluation)
+    gains = evaluation.over_references
+    gains["naive"] = gains["naive"].model_copy(update={"low": -0.3, "gain": -0.2, "high": -0.1})
+    assert summary_text(evaluation).headline.endswith("loses to the naive forecast.")
 
 
 @needs_browser
