@@ -127,7 +127,7 @@ def dated(table: pa.Table) -> pa.Table:
 
 
 def one_row_over_http(table: pa.Table, shape: str, folder: Path) -> str:
-    """With the default `gbt`, trained on a small table of the same kind. One connection, one row at a time."""
+    """One request at a time, to the default `gbt` trained on a small table of the same kind."""
     from tabverdict.project.params import default_params
     from tests.projects import workspace
     from tests.stages import lay_table, run_script

@@ -19,6 +19,10 @@ from tabverdict.table.schema import ColumnSpec, HistoryFeature, Schema
 Columns: TypeAlias = pa.Table | Mapping[str, Array]
 """Typed values by column."""
 Keys = tuple[str, ...]
+Side = Literal["left", "right"]
+
+BLOCK_ROWS = 4_096
+"""Looked up together, so that they and their groups' past stay in the processor's cache."""
 
 
 class HistorySpec(Document):
@@ -111,18 +115,18 @@ class Past:
         times = _array(table[spec.time])
         self.times = np.unique(times[~np.isnan(times)])
         """The distinct ones, ascending."""
-        ranks = np.searchsorted(self.times, times)
         self._groups: dict[Keys, _Groups] = {}
         self._timelines: dict[tuple[Keys, str | None], _Timeline] = {}
-        for feature in spec.features.values():
-            keys, of = tuple(feature.by or ()), feature.of
-            if keys not in self._groups:
-                self._groups[keys] = _Groups({x: spec.columns[x] for x in keys}, table, len(times))
-            if (keys, of) not in self._timelines:
-                values = None if of is None else _array(table[of])
-                self._timelines[keys, of] = _Timeline(
-                    self._groups[keys].own, ranks, len(self.times), values
-                )
+        features = spec.features.values()
+        for keys in dict.fromkeys(tuple(feature.by or ()) for feature in features):
+            groups = _Groups({key: spec.columns[key] for key in keys}, table, len(times))
+            self._groups[keys] = groups
+            order = _by_group_and_time(groups.own, times)
+            order = order[((groups.own >= 0) & ~np.isnan(times))[order]]
+            positions = _positions(groups.own[order], times[order])
+            for of in {x.of for x in features if tuple(x.by or ()) == keys}:
+                values = None if of is None else _array(table[of])[order]
+                self._timelines[keys, of] = _Timeline(positions, groups.count, values)
 
     def features(self, rows: Columns, latest: Floats | None = None) -> dict[str, Floats]:
         """Each row's origin is the history's last time before its own, and not after `latest`.
@@ -131,19 +135,19 @@ class Past:
         """
         times = _array(rows[self.spec.time])
         ends = times if self.spec.horizon is None else self.origins(times, latest)
-        side: Literal["left", "right"] = "left" if self.spec.horizon is None else "right"
         found: dict[str, Floats] = {}
         for keys, groups in self._groups.items():
             codes = np.where(np.isnan(ends), -1, groups.find(rows, len(times)))
-            # Binary searches in ascending order stay within the processor's cache.
-            order = np.lexsort((times, codes))
-            query = _Query(self, side, codes[order], times[order], ends[order])
-            for name, feature in self.spec.features.items():
-                if tuple(feature.by or ()) == keys:
-                    found[name] = np.empty(len(times))
-                    # Rounding hides the last bits, which vary with how far back the history goes.
-                    values = query.answer(feature, self._timelines[keys, feature.of])
-                    found[name][order] = _rounded(values)
+            order = _by_group_and_time(codes, times)
+            features = {k: x for k, x in self.spec.features.items() if tuple(x.by or ()) == keys}
+            values = np.empty((len(features), len(times)))
+            for start in range(0, len(order), BLOCK_ROWS):
+                block = order[start : start + BLOCK_ROWS]
+                query = _Query(self.spec, codes[block], times[block], ends[block])
+                answers = [query.answer(x, self._timelines[keys, x.of]) for x in features.values()]
+                # Rounding hides the last bits, which vary with how far back the history goes.
+                values[:, block] = _rounded(np.array(answers))
+            found |= zip(features, values, strict=True)
         return {name: found[name] for name in self.spec.features}
 
     def origins(self, times: Floats, latest: Floats | None = None) -> Floats:
@@ -189,6 +193,7 @@ class _Groups:
         self._columns = columns
         self._indexes: list[tuple[pd.Index, pd.Index]] = []
         self.own = self.find(table, rows)
+        self.count = int(self.own.max(initial=0)) + 1
 
     def find(self, table: Columns, rows: int) -> Ints:
         codes: Ints = np.zeros(rows, np.int64)
@@ -224,23 +229,36 @@ def _factorised(values: pa.ChunkedArray | Array, column: ColumnSpec) -> tuple[In
     return cells, values
 
 
+def _by_group_and_time(codes: Ints, times: Floats) -> Ints:
+    """As `np.lexsort`, but faster: numpy sorts values faster than their indexes."""
+    by_time, rows = np.argsort(times, kind="stable"), max(len(times), 1)
+    return by_time[np.sort(codes[by_time] * rows + np.arange(len(times))) % rows]
+
+
+def _positions(codes: Ints, times: Floats) -> Array:
+    """As complex numbers, which numpy orders by the real part and then the imaginary one."""
+    positions = codes.astype(complex)
+    positions.imag = times
+    return positions
+
+
 class _Timeline:
     """One column's known values in order of group and time, with running totals in each group."""
 
-    def __init__(self, codes: Ints, ranks: Ints, times: int, values: Floats | None) -> None:
-        self.stride = times + 1
-        kept = (codes >= 0) & (ranks < times)
+    def __init__(self, positions: Array, groups: int, values: Floats | None) -> None:
+        if values is not None and not (known := ~np.isnan(values)).all():
+            positions, values = positions[known], values[known]
+        self.positions = positions
+        codes = positions.real.astype(np.int64)
+        self.starts = np.bincount(codes + 2, minlength=groups + 2).cumsum()
+        """Entry g + 1 is where group g starts."""
+        differs = positions[1:] != positions[:-1]
+        self.has_ties = not differs.all()
         if values is not None:
-            kept &= ~np.isnan(values)
-        positions = codes[kept] * self.stride + ranks[kept]
-        order = np.argsort(positions, kind="stable")
-        self.positions = positions[order]
-        if values is not None:
-            values = values[kept][order]
-            if not np.diff(self.positions).all():
+            if self.has_ties:
                 # Rows of one time have no order, so sort by value to make sums independent of it.
-                values = values[np.lexsort((values, self.positions))]
-            totals = pd.Series(values).groupby(self.positions // self.stride, sort=False).cumsum()
+                values = values[np.lexsort((values, np.append(0, differs.cumsum())))]
+            totals = pd.Series(values).groupby(codes, sort=False).cumsum()
             self.totals = np.append(0, totals.to_numpy())
             """Entry i + 1 is the sum of the group's values up to i."""
             self.values = values
@@ -249,37 +267,40 @@ class _Timeline:
 class _Query:
     """An as-of join of some rows, in order of group, to any timeline with the same keys."""
 
-    def __init__(
-        self, past: Past, side: Literal["left", "right"], codes: Ints, times: Floats, ends: Floats
-    ) -> None:
-        self._past, self._side, self._times, self._ends = past, side, times, ends
-        self._first = codes * (len(past.times) + 1)
-        self._found: dict[tuple[int, float | None], Ints] = {}
+    def __init__(self, spec: HistorySpec, codes: Ints, times: Floats, ends: Floats) -> None:
+        self._spec, self._codes, self._times, self._ends = spec, codes, times, ends
+        self._side: Side = "left" if spec.horizon is None else "right"
+        self._found: dict[tuple[int, float], Ints] = {}
 
     def answer(self, feature: HistoryFeature, line: _Timeline) -> Floats:
-        spec = self._past.spec
+        spec = self._spec
         if feature.stat == "lead":
             return self._times - self._ends
         delay = spec.gap if feature.of in spec.delayed else 0
-        first, stop = self._back(line, None), self._back(line, delay)
+        first, stop = line.starts[self._codes + 1], self._back(line, delay)
         if not len(line.positions):
             return np.full(len(stop), 0.0 if feature.stat in ("count", "sum") else np.nan)
         if feature.stat == "elapsed":
-            last = self._past.times[line.positions[stop - 1] % line.stride]
+            last = line.positions.imag[stop - 1]
             return np.where(stop > first, self._times - last, np.nan)
         start = first
         if feature.stat == "last":
-            # Rows that share that time are averaged, since none of them is the last.
-            moment = line.positions[np.maximum(stop - feature.lag, 0)]
-            moment = np.where(stop - feature.lag >= first, moment, -1)
-            start, stop = (np.searchsorted(line.positions, moment + x) for x in (0, 1))
+            exists, start = stop - feature.lag >= first, np.maximum(stop - feature.lag, 0)
+            stop = start + 1
+            if line.has_ties:
+                # Rows that share that time are averaged, since none of them is the last.
+                moments = line.positions.imag[start]
+                start, stop = self._at(line, moments, "left"), self._at(line, moments, "right")
+            stop = np.where(exists, stop, start)
         elif feature.season and feature.window:
             season, half = length(feature.season), length(feature.window) / 2
             back = (self._times - self._ends + delay) / season
             centre = self._times - season * (
                 np.ceil(back) if self._side == "right" else back // 1 + 1
             )
-            start, stop = (np.minimum(self._at(line, centre + x), stop) for x in (-half, half))
+            start, stop = (
+                np.minimum(self._at(line, centre + x, self._side), stop) for x in (-half, half)
+            )
         elif feature.window:
             start = self._back(line, delay + length(feature.window))
         count = (stop - start).astype(float)
@@ -292,17 +313,14 @@ class _Query:
         total = np.where(count == 1, line.values[stop - 1], total)
         return total if feature.stat == "sum" else total / np.where(count > 0, count, np.nan)
 
-    def _back(self, line: _Timeline, distance: float | None) -> Ints:
-        """`_at` this far before each row's end. None is the start of its group."""
-        if (key := (id(line), distance)) not in self._found:
-            self._found[key] = (
-                np.searchsorted(line.positions, self._first)
-                if distance is None
-                else self._at(line, self._ends - distance)
-            )
+    def _back(self, line: _Timeline, distance: float) -> Ints:
+        """`_at` this far before each row's end. Columns without blanks share their positions."""
+        if (key := (id(line.positions), distance)) not in self._found:
+            self._found[key] = self._at(line, self._ends - distance, self._side)
         return self._found[key]
 
-    def _at(self, line: _Timeline, moments: Floats) -> Ints:
+    def _at(self, line: _Timeline, moments: Floats, side: Side) -> Ints:
         """How many of the timeline's values lie up to each moment, counting earlier groups."""
-        ranks = np.searchsorted(self._past.times, moments, self._side)
-        return np.searchsorted(line.positions, self._first + ranks)
+        low, high = line.starts[self._codes[0] + 1], line.starts[self._codes[-1] + 2]
+        found = line.positions[low:high].searchsorted(_positions(self._codes, moments), side)
+        return np.where(self._codes < 0, 0, low + found)

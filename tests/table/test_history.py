@@ -126,6 +126,25 @@ def test_one_row_as_arrays_gets_what_it_gets_in_a_table():
         np.testing.assert_equal(alone, {name: x[[at]] for name, x in together.items()})
 
 
+@pytest.mark.parametrize("ties", [True, False])
+def test_the_size_of_a_block_changes_nothing(monkeypatch, ties):
+    frame = events(0) if ties else events(0).assign(day=np.arange(300) / 7)
+    past, rows = Past(HistorySpec.of(schema(), 2), arrow(frame)), events(1, 60)
+    whole = past.features(arrow(rows))
+    expected = [by_definition(frame, row, None, 2, None)["second"] for row in rows[:9].itertuples()]
+    np.testing.assert_allclose(whole["second"][:9], expected)
+    monkeypatch.setattr("tabverdict.table.history.BLOCK_ROWS", 7)
+    np.testing.assert_equal(past.features(arrow(rows)), whole)
+
+
+def test_an_empty_history_gives_no_past():
+    found = Past(HistorySpec.of(schema(), 0), arrow(events(0)).slice(0, 0)).features(
+        arrow(events(1, 5))
+    )
+    assert np.isnan([found["all"], found["last"]]).all()
+    assert not found["rows"].any()
+
+
 def test_later_rows_are_scored_at_every_lead_up_to_the_horizon():
     times = np.arange(11.0, 20)
     assert list(times - rolling_cutoffs(times, 10, 4)) == [1, 2, 3, 4, 1, 2, 3, 4, 1]
