@@ -23,6 +23,8 @@ from tabverdict.table.raw import Batch
 from tabverdict.table.schema import ReadOptions
 
 SETTING_PREFIX = "history."
+LAST_DATE = 253_402_214_400
+"""9999-12-31. Time zones know no later year, and a placeholder plus a horizon would be one."""
 
 
 def absent_history(card: Card, remedy: str) -> InputError:
@@ -156,8 +158,10 @@ class History:
         if not self._is_date:
             return f"{time:.15g}"
         column = self.spec.columns[self.spec.time]
-        moment = pd.Timestamp(round(time), unit="s", tz="UTC").tz_convert(column.zone or "UTC")
-        return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+        moment = pd.Timestamp(np.datetime64(round(min(time, LAST_DATE)), "s"), tz="UTC").tz_convert(
+            column.zone or "UTC"
+        )
+        return str(moment.tz_localize(None)).removesuffix(" 00:00:00")
 
     def _ages(self, times: Floats) -> Floats:
         return times - self._past.origins(times, np.full(len(times), self.end))

@@ -75,7 +75,7 @@ def example_row(version: Version) -> Json:
             row.setdefault(name, []).append(next((x for x in values if x not in (None, "")), None))
     if version.history:
         history = version.history.history
-        row[history.spec.time] = [history.end + history.spec.max_age]
+        row[history.spec.time] = [history.end]
     example: Json = {}
     for name, column in card.row_columns.items():
         example |= column.handler.raw_cells(name, row.get(name, [None]))

@@ -60,6 +60,6 @@ class Telemetry(Collector):
         yield from (share, rows, scores, missing, unknown)
         yield GaugeMetricFamily(
             "tabverdict_refused_files",
-            "Model or routing files that should be in use but failed to load.",
+            "Model, routing or history files that should be in use but failed to load.",
             len(self._versions.problems),
         )

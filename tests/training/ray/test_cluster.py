@@ -22,6 +22,7 @@ from tabverdict.training.ray.cluster import connect
 from tabverdict.training.ray.remote_call import remote_call
 from tabverdict.training.ray.tasks import run_tasks
 from tabverdict.training.ray.worker_group import run_on_group
+from tests.forecasts import WEEKS, model_file, sales
 from tests.projects import run, workspace
 from tests.toy_models import make_frame, write_model
 from tests.training.ray import work
@@ -182,6 +183,18 @@ def test_ray_data_writes_the_local_engines_predictions_in_order(scoring):
     assert scoring("local")[0] == scoring("ray")[0] == 0
     scored = pq.read_table("ray.parquet")
     assert len(scored) == 3041 and scored.equals(pq.read_table("local.parquet"))
+
+
+def test_ray_workers_read_the_history(tmp_path_factory, tmp_path, monkeypatch):
+    model = model_file(tmp_path_factory, "sales")
+    monkeypatch.chdir(tmp_path)
+    sales().to_csv("past.csv", index=False)
+    sales(WEEKS, WEEKS + 4).to_parquet("rows", partition_cols=["store"], index=False)
+    for name in ("local", "ray"):
+        options = f"rows --history past.csv --engine {name} -o {name}.parquet"
+        assert main(["predict", str(model), *options.split()]) == 0
+    scored = pq.read_table("ray.parquet")
+    assert len(scored) == 80 and scored.equals(pq.read_table("local.parquet"))
 
 
 def test_ray_data_scores_a_file_again_if_its_worker_is_killed(scoring, tmp_path, monkeypatch):
