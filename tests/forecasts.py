@@ -14,7 +14,7 @@ START = pd.Timestamp("2021-01-04")
 WEEKS, DAYS = 80, 120
 SALES_HISTORY = {
     "last": {"stat": "last"},
-    "month": {"stat": "mean", "window": "4w"},
+    "month": {"stat": "mean", "window": "4w", "level": True},
     "season": {"stat": "mean", "window": "3w", "season": "13w"},
     "spent": {"stat": "sum", "of": "price", "by": ["store"]},
     "rows": {"stat": "count"},

@@ -16,6 +16,7 @@ from tabverdict.drift.findings import (
     ColumnDrift,
     DriftReport,
 )
+from tabverdict.drift.history import follows_level
 from tabverdict.drift.periods import time_span
 from tabverdict.drift.sampling import Sample
 from tabverdict.drift.score_drift import FEWEST_LABELS, compare_performance, compare_scores
@@ -63,6 +64,8 @@ def assess(model: Model, sample: Sample, model_name: str, table_name: str) -> Dr
         and name not in levels
     ]
     excuse = "they moved by less than a tenth of the target's standard deviation"
+    if found and follows_level(card) and not alerts:
+        found, excuse = [], "they follow each series' level. Only labels can show if that is right"
     if found and time_proxies:
         # A batch covers a few days where training covered many. That alone is not drift.
         redated = _with_training_dates(model, sample.typed, time_proxies)
@@ -157,7 +160,7 @@ def _unchecked_columns(
             if 1 in (column.missing.recorded, column.missing.now):
                 reason = "there are none, here or in training"
             elif names[column.name] not in card.row_columns:
-                reason = "they follow the lead, or how far back the history goes"
+                reason = "they follow the lead, the level, or how far back the history goes"
             elif card.columns[column.name].type == "category":
                 reason = "new ones are expected, or none was common in training"
             else:

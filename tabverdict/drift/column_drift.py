@@ -12,6 +12,7 @@ from tabverdict.drift.distributions import (
     upper_bound,
 )
 from tabverdict.drift.findings import Action, Alert, Bar, Change, Code, ColumnDrift, Distance
+from tabverdict.drift.history import follows_level
 from tabverdict.drift.periods import angle, seen_range
 from tabverdict.drift.significance import TOLERANCE, UNKNOWN_TOLERANCE, ShareTest
 from tabverdict.drift.trends import off_trend
@@ -46,6 +47,7 @@ class ColumnCheck:
         self.saw_all_seasons = bool(time and time.type == "time" and self.duration > NINE_MONTHS)
         self.label = card.label(name)
         self.is_history = name not in card.row_columns
+        self.follows_level = name in follows_level(card)
         self.alerts: list[Alert] = []
 
     def run(self, typed: pa.Table, unknown: int | None) -> tuple[ColumnDrift, list[Alert]]:
@@ -86,7 +88,7 @@ class ColumnCheck:
             )
         return Change(recorded=gap.recorded, now=gap.now)
 
-    def _magnitudes(self, histogram: Histogram, values: Floats) -> Distance:
+    def _magnitudes(self, histogram: Histogram, values: Floats) -> Distance | None:
         handler, edges, ranges = self.column.handler, histogram.edges, self.reference.value_ranges
         counts = bin_counts(values, edges)
         gap = self.test.compare_bins(histogram, counts, TOLERANCE, ranges)
@@ -101,7 +103,11 @@ class ColumnCheck:
             if not abrupt:
                 no_season = beyond > 0 and self.saw_all_seasons
                 factor = TRENDING_UNIT_FACTOR if no_season else SEASONAL_UNIT_FACTOR
+        if self.follows_level:
+            factor = max(factor, TRENDING_UNIT_FACTOR)
         rescaled = max(was, now) > factor * min(was, now)
+        if self.follows_level and not rescaled:
+            return None
         message = handler.describe_rescaling(was, now) if rescaled else None
         if message is None:
             lower = handler.describe_at_most(upper_bound(histogram, gap.position))

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabverdict.arrays import Bools, Floats
+from tabverdict.runtime.card import Card
 from tabverdict.table.durations import length
 from tabverdict.table.history import HistorySpec
 
@@ -19,11 +20,21 @@ def moves_with_time(spec: HistorySpec | None, duration: float) -> set[str]:
     for name, feature in spec.features.items():
         if feature.stat in ("mean", "sum", "count"):
             reach = length(feature.window or np.inf) + length(feature.season or 0)
-            if reach > duration / 2:
+            # A series' mean is of its usual size before its window has filled.
+            is_steady = feature.stat == "mean" and feature.window and feature.by
+            if reach > duration / 2 and not is_steady:
                 moving.add(name)
         elif feature.stat == "lead" or (feature.stat == "elapsed" and spec.horizon is not None):
             moving.add(name)
     return moving
+
+
+def follows_level(card: Card) -> set[str]:
+    """The target's own past, where the model predicts relative to it and so follows its growth."""
+    features = card.history.features if card.history else {}
+    if not any(feature.level for feature in features.values()):
+        return set()
+    return {name for name, feature in features.items() if feature.of == card.target.column}
 
 
 def after_warm_up(spec: HistorySpec, times: Floats, missing: Bools) -> Floats:

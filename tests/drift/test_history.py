@@ -45,6 +45,12 @@ def test_rows_of_the_same_population_are_quiet_at_any_lead_and_age(drift, kind, 
     assert (code, report["alerts"]) == (0, [])
 
 
+def test_growth_that_the_model_follows_is_no_alert(drift):
+    rows, history = (x.assign(y=x["y"] * 1.8) for x in (sales(WEEKS, WEEKS + 4), sales()))
+    code, report = drift("sales", rows.drop(columns="y"), history)
+    assert (code, report["headline"]) == (0, "No alert, but drift is not ruled out")
+
+
 def test_a_changed_history_is_named_in_words(drift):
     rows, history = sales(WEEKS, WEEKS + 4), sales()
     code, report = drift("sales", rows, history.assign(y=history["y"] * 100))
