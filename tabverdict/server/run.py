@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import os
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 
 import uvicorn
@@ -19,7 +20,12 @@ SHUTDOWN_SECONDS = 20
 
 
 def serve(
-    source: Path, host: str, port: int, no_auth: bool, history: Path | None, settings: list[str]
+    source: Path,
+    host: str,
+    port: int,
+    no_auth: bool,
+    history: Path | None = None,
+    settings: Sequence[str] = (),
 ) -> None:
     token = bearer_token(host, no_auth)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")

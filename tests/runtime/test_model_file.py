@@ -79,7 +79,7 @@ def with_column_keys(**keys):
     ("change", "cause"),
     [
         (lambda card: card | {"format": FORMAT + 1}, f"format {FORMAT + 1}"),
-        (lambda card: card | {"history": []}, "'history'"),
+        (lambda card: card | {"hierarchy": []}, "'hierarchy'"),
         (with_column_keys(formula="a / b"), "'columns.seen.formula'"),
         (with_column_keys(type="sound"), "'columns.seen.type'"),
     ],
@@ -116,7 +116,7 @@ def test_the_card_takes_a_new_schema_key_only_with_a_new_format():
     assert card["format"] == FORMAT == 2
     assert [" ".join(block) for block in blocks] == [
         "type missing unit digits keep_case zone last_year parts size",
-        "column task labels positive",
+        "column task labels positive quantiles",
         "names date_order decimal thousands sheet encoding test_encoding",
     ]
 
