@@ -17,8 +17,8 @@ from tabverdict.graph import Graph, ints
 from tabverdict.runtime.session import open_session
 from tabverdict.table.durations import YEAR
 
-FLOOR_SHARE = 0.02
-"""Of the typical level. A ratio to less would explode."""
+FLOOR_SHARES = 0.02 / 4.0 ** np.arange(12)
+"""Of the median target: the candidates for the least level."""
 BLOCKS_A_CYCLE, CYCLES_READ = 12, 4
 FEWEST_CHANGES, AGREEMENT = 4, 0.8
 """A trend needs this many changes, and nine in ten of them in one direction."""
@@ -101,8 +101,19 @@ def _recent_level(training: TrainingRows, name: str) -> Level:
     sources += [x for x in target_averages(training) if x != name]
     if not training.is_amount:
         return RecentLevel("difference", sources, float(target.mean()), -np.inf)
-    floor = FLOOR_SHARE * float(np.median(target[target > 0]))
-    return RecentLevel("ratio", sources, float(target.mean()), floor)
+    level = RecentLevel("ratio", sources, float(target.mean()), 0.0)
+    values = level.of(_sources(level, training))
+    # A ratio to next to nothing explodes, and too high a floor drowns the smallest series.
+    # Pearson's statistic weighs one against the other.
+    floors = FLOOR_SHARES * np.median(target[target > 0])
+    low = values < floors[0]
+    raised = (np.maximum(values[low], floor) for floor in floors)
+    misfits = [np.sum((target[low] - x) ** 2 / x) for x in raised]
+    return replace(level, floor=float(floors[np.argmin(misfits)]))
+
+
+def _sources(level: Level, training: TrainingRows) -> pa.Table:
+    return pa.table({name: training.numbers(name) for name in level.sources})
 
 
 def target_averages(training: TrainingRows) -> list[str]:
@@ -136,14 +147,14 @@ def _trend(training: TrainingRows, name: str) -> Level | None:
         return None
     slope = float(np.median(changes))
     # The longer and the steadier the change has been, the further it is carried on.
-    steadiness = abs(slope) / max(np.std(changes, ddof=1), abs(slope) / 10)
+    steadiness = abs(slope) / max(float(np.std(changes, ddof=1)), abs(slope) / 10)
     reach = steadiness**2 / 10 * len(changes) / BLOCKS_A_CYCLE * cycle
     form: Form = "ratio" if training.log_link else "difference"
     return Trend(form, [name], start, end, slope / cycle, reach)
 
 
 def relative_to(level: Level, training: TrainingRows) -> TrainingRows:
-    table = pa.table({name: training.numbers(name) for name in level.sources})
+    table = _sources(level, training)
     values = level.of(table)
     labels = relative(level.form, training.labels, values)
     # As with exposure in a Poisson model: the ratio to a larger level is known better.

@@ -49,7 +49,7 @@ def _cap_recent_times(fitting: Preprocessing, names: list[str]) -> str:
     recent = pooled_quantiles(
         fitting.training.numbers(time), 1 - RECENT_SHARE, fitting.settings.min_count
     )
-    if fitting.training.covers_one_year:
-        recent = EARLIEST  # The day of the year takes the time's place.
-    caps = np.where(np.array(names) == time, recent, np.inf)
+    # Within one year, the day of the year takes the time's place.
+    cap = EARLIEST if fitting.training.covers_one_year else recent
+    caps = np.where(np.array(names) == time, cap, np.inf)
     return graph.op("Where", graph.op("Greater", NUMBERS, caps), caps, NUMBERS)

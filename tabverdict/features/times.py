@@ -46,8 +46,8 @@ def _parts(graph: Graph, training: TrainingRows, name: str, seconds: str) -> lis
     since_midnight = graph.op("Sub", seconds, graph.op("Mul", days, np.float64(DAY)))
     values, count = [graph.op("Div", since_midnight, np.float64(HOUR))], 1
 
-    span = YEAR if name == training.schema.time and training.covers_one_year else np.ptp(seen)
-    if date_parts := _date_parts(span):
+    is_seasonal = name == training.schema.time and training.covers_one_year
+    if date_parts := _date_parts(YEAR if is_seasonal else float(np.ptp(seen))):
         day = graph.op("Mod", graph.cast(days, np.int64), np.int64(CYCLE_DAYS))
         table = np.column_stack(date_parts).astype(np.int16)
         parts = graph.op("Gather", table, graph.op("Reshape", day, ints(-1)))

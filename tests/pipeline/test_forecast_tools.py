@@ -82,7 +82,7 @@ def panel(values, step="7D"):
 def walks(tmp_path_factory):
     """Random walks of very different sizes, whose last 40 weeks the project has not seen."""
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("walks")
-    table = panel(np.exp(rng.normal(0, 0.03, (160, 60)).cumsum(axis=0) + np.linspace(2, 8, 60)))
+    table = panel(np.exp(rng.normal(0, 0.03, (160, 60)).cumsum(axis=0) + np.linspace(2, 14, 60)))
     history = {"last": {"stat": "last", "level": True}, "lead": {"stat": "lead"}}
     with chdir(folder):
         keys = {"time": "when", "series": ["shop"], "horizon": "8w", "history": history}
