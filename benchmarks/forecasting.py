@@ -11,6 +11,7 @@ import argparse
 import json
 import math
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,7 @@ def main():
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--modes", nargs="+", default=["time", "history", "mlforecast"])
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", module="mlforecast|utilsforecast|sklearn")
     for folder in map(Path.resolve, options.folders):
         task = json.loads((folder / "task.json").read_bytes())
         train, holdout = (pd.read_parquet(folder / f"{x}.parquet") for x in ("train", "holdout"))
