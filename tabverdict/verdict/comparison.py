@@ -17,6 +17,8 @@ from tabverdict.verdict.influence import Estimate, estimate
 from tabverdict.verdict.jackknife import TIME_BLOCKS, SamplingError, jackknife, time_blocks
 from tabverdict.verdict.scoring import ScoredRows
 
+UPPER_TAIL_SHARE = 0.7
+"""Of 1 - confidence. With all of it, a nominal 5% fails in up to 6.4% of `benchmarks.soundness`."""
 POWER = 0.8
 """A gain counts as detectable if its interval would clear zero this often."""
 DRAWS = 20_000
@@ -145,7 +147,8 @@ def _gain(
         half = np.sqrt(max(middle**2 - (gain**2 - noise[1, 1]) / curvature, 0))
         return float(middle + np.sign(critical) * half)
 
-    below, above, power = stdtrit(dof, [joint, confidence, POWER]).tolist()
+    upper = 1 - UPPER_TAIL_SHARE * (1 - confidence)
+    below, above, power = stdtrit(dof, [joint, upper, POWER]).tolist()
     low, high = difference - below * error, difference + above * error
     return Gain(
         gain=gain,
