@@ -29,7 +29,7 @@ def test_a_model_too_large_for_a_file_is_refused_early(
     params, monkeypatch, model, room, most_rounds
 ):
     rounds, update = [], lightgbm.Booster.update
-    monkeypatch.setattr(lightgbm.Booster, "update", lambda x: rounds.append(update(x)))
+    monkeypatch.setattr(lightgbm.Booster, "update", lambda x, **k: rounds.append(update(x, **k)))
     monkeypatch.setattr(graph, "MOST_BYTES", room)
     with pytest.raises(InputError, match=rf"^{model} .*, .*would pass 2 GiB.*params\.yaml"):
         run_script("train", params, model)

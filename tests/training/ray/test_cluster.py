@@ -94,7 +94,10 @@ def test_a_task_whose_worker_is_killed_runs_again_to_the_same_result(binary_proj
 
 def test_a_worker_group_boosts_the_trees_that_one_machine_would(regression_project):
     """The table is in order of time, so each worker has a period of its own."""
-    job = job_for(regression_project, gbt.LEARNER, "gbt", steps=(1, 30), bagging=1)
+    # Workers keep the columns that one machine drops as useless, and so would draw other ones.
+    small = read_params(regression_project / workspace.params).gbt["shapes"]["small"]
+    whole = {"bagging": 1, "shapes": {"small": small | {"feature_fraction": 1}}}
+    job = job_for(regression_project, gbt.LEARNER, "gbt", steps=(1, 30), **whole)
     (fit,) = engine().fit_all(gbt.LEARNER, [job])
     alone = gbt.LEARNER.fit(job)
     np.testing.assert_allclose(fit.scores[1], alone.scores[1], rtol=1e-2)
