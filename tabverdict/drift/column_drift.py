@@ -18,6 +18,7 @@ from tabverdict.drift.significance import TOLERANCE, UNKNOWN_TOLERANCE, ShareTes
 from tabverdict.drift.trends import off_trend
 from tabverdict.runtime.card import Card, Histogram, Range, Reference, Trend
 from tabverdict.table.cell_errors import shown
+from tabverdict.table.durations import DAY
 from tabverdict.table.raw import level_counts
 
 # Populations move gradually. A change past one of these points to broken input.
@@ -28,7 +29,7 @@ VANISHED = 0.1
 SEASONAL_DISTANCE = 1
 SHORTEST_SEASON = 0.01
 """As a share of the time that training covered."""
-NINE_MONTHS = 270 * 86_400
+NINE_MONTHS = 270 * DAY
 SEASONAL_UNIT_FACTOR = 10
 TRENDING_UNIT_FACTOR = 3
 """For values beyond those of every season, where only a trend could have taken them."""

@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from tabverdict.arrays import Bools, Floats, pooled_quantiles
 from tabverdict.runtime.card import Trend
+from tabverdict.table.durations import DAY
 from tabverdict.table.schema import ColumnSpec
 
 LARGEST_CALENDAR_NUMBER = 366
 FASTEST_PACE = 2
 """As a multiple of the pace in training."""
-DECADE = 10 * 365 * 86_400
+DECADE = 10 * 365 * DAY
 PERIOD_NUMBER_REACH = 20
 """As a multiple of the recorded range."""
 

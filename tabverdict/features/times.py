@@ -10,9 +10,8 @@ from tabverdict.features.blocks import Block, Preprocessing, side_by_side
 from tabverdict.features.layout import Feature
 from tabverdict.features.training_rows import TrainingRows
 from tabverdict.graph import Graph, ints
-from tabverdict.table.durations import DAY, YEAR
+from tabverdict.table.durations import DAY, HOUR, WEEK, YEAR
 
-HOUR = 3600.0
 # Weekdays and leap years repeat together every 28 years, from 1901 to 2099.
 CYCLE_DAYS = 28 * 365 + 7
 ZONE_YEARS_AHEAD = 30
@@ -65,7 +64,7 @@ def _date_parts(span: float) -> list[Floats]:
     day_of_month = dates - dates.astype("datetime64[M]")
     day_of_year = dates - dates.astype("datetime64[Y]")
     parts = [
-        (weekday, 7 * DAY),
+        (weekday, WEEK),
         (day_of_month, 90 * DAY),
         (day_of_year, 0.99 * YEAR),
     ]
@@ -82,10 +81,9 @@ def _local_seconds(graph: Graph, seconds: str, zone: ZoneInfo, seen: Floats) -> 
 
     wanted = [seen.min() - YEAR, seen.max() + ZONE_YEARS_AHEAD * YEAR]
     first, last = np.clip(wanted, -69 * YEAR, 130 * YEAR)  # 1901 to 2099, as for CYCLE_DAYS.
-    week = int(7 * DAY)
     changes, steps = [-np.inf], [offset(int(first))]
-    for before in range(int(first), int(last), week):
-        after, old = before + week, offset(before)
+    for before in range(int(first), int(last), WEEK):
+        after, old = before + WEEK, offset(before)
         if offset(after) != old:
             while after - before > 1:
                 middle = (before + after) // 2

@@ -13,7 +13,7 @@ from tabverdict.errors import InputError
 from tabverdict.runtime.card import Card
 from tabverdict.runtime.feeds import NUMBERS, Feeds, input_layout
 from tabverdict.table.cell_errors import CellError, merged, setting_remedy, summary
-from tabverdict.table.durations import DAY, SECONDS, duration_text
+from tabverdict.table.durations import DAY, HOUR, duration_text
 from tabverdict.table.history import HistorySpec, Past, with_features
 from tabverdict.table.load import open_table, raw_batches, read_batches
 from tabverdict.table.names import raw_names
@@ -61,7 +61,7 @@ class History:
         self._is_date = self.spec.columns[self.spec.time].type == "time"
         # A day is an hour longer when the clocks go back.
         is_long = self._is_date and self.spec.max_age >= DAY
-        self._slack = SECONDS["h"] if is_long else self.spec.max_age * 1e-9
+        self._slack = HOUR if is_long else self.spec.max_age * 1e-9
         read, inputs = input_layout(card.row_columns), input_layout(card.columns)
         self._key_positions = {
             name: (feed := column.handler.feed, read[feed].index(name))

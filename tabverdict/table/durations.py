@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-DAY = SECONDS["d"]
+HOUR, DAY, WEEK = SECONDS["h"], SECONDS["d"], SECONDS["w"]
 YEAR = 365.25 * DAY
 _PATTERN = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(SECONDS)})")
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
 from tabverdict.split.record import time_text
+from tabverdict.table.durations import DAY
 from tabverdict.table.schema import Schema
 from tabverdict.verdict.jackknife import time_blocks
 
 PERIODS = 6
 BANDS = 5
 MOST_LEVELS = 12
-DAY = 86_400
 MISSING = "(missing)"
 
 Slices = list[tuple[str, Ints]]

@@ -16,9 +16,9 @@ from tabverdict.audit.sample import AuditSample, SampledColumn
 from tabverdict.split.record import time_text
 from tabverdict.split.rule import period_starts
 from tabverdict.table.cell_errors import Unreadable
+from tabverdict.table.durations import DAY, HOUR
 from tabverdict.table.parsing.dates import assemble_time
 
-DAY = 86_400
 LATE_SHARE = 0.005
 DELAY_GIVES_TARGET = 0.3
 DATE_PART_NAMES = (r"year", r"(?<!of.)(?<!of)month", r"(?<!week)day(?!s|.?of.?(week|year))")
@@ -130,12 +130,12 @@ def _later_times(sample: AuditSample) -> Iterator[tuple[SampledColumn, Floats]]:
     if now is None or now.spec.type != "time":
         return
     # A row that is dated to the day may have been predicted at any hour of it.
-    by_day = np.diff(np.unique(now.numbers[~now.missing])).min(initial=DAY) >= DAY - 3_600
+    by_day = np.diff(np.unique(now.numbers[~now.missing])).min(initial=DAY) >= DAY - HOUR
     for column in sample.columns.values():
         if column.spec.type == "time" and column is not now:
             delays = column.numbers - now.numbers
             if by_day:
-                delays = np.where((delays > 0) & (delays < DAY - 3_600), 0, delays)
+                delays = np.where((delays > 0) & (delays < DAY - HOUR), 0, delays)
             if np.mean(delays > 0) >= LATE_SHARE:
                 yield column, delays
 

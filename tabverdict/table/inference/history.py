@@ -6,10 +6,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tabverdict.table.durations import DAY, YEAR, duration_text, length
+from tabverdict.table.durations import DAY, HOUR, WEEK, YEAR, duration_text, length
 from tabverdict.table.schema import HistoryFeature, Schema
 
-HOUR, WEEK = 3600, 7 * DAY
 WINDOWS = (HOUR, DAY, WEEK, 4 * WEEK, 13 * WEEK, 52 * WEEK)
 WINDOW_STEPS = (4, 13, 52)
 """For a time that is a plain number, whose seasons are not known."""
