@@ -9,11 +9,6 @@ ROWS = 500
 BINARY, MULTICLASS = make_task("binary", (0, 1)), make_task("multiclass", (0, 1, 2, 3))
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.fixture(params=["unweighted", "weighted"])
 def weight(request, rng):
     if request.param == "weighted":

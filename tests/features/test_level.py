@@ -14,11 +14,6 @@ TREES = {"roster": roster("forest"), "forest.trees": 8, "gbt.max_rounds": 200}
 START = pd.Timestamp("2021-01-04")
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def fitted(table, **keys):
     lay_table(table, "regression", time="day", **keys)
     run_stages(last="calibrate", settings=TREES)

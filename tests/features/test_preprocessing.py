@@ -21,11 +21,6 @@ from tests.stages import lay_table, run_stages
 ROWS = 1500
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 class Fitted:
     """Preprocessing fitted on all development rows of a table."""
 

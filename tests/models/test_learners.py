@@ -28,11 +28,6 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def chances(name, **rows):
     model = tabverdict.load(workspace.model_file(name))
     return model.predict(pd.DataFrame(rows))["probability_True"].to_numpy()

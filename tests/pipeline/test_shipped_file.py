@@ -18,11 +18,6 @@ TREES = {"roster": roster("forest"), "forest.trees": 16, "gbt.max_rounds": 300, 
 ROWS = 1500
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def predict(name, table):
     return tabverdict.load(workspace.model_file(name)).predict(pd.DataFrame(table))
 
