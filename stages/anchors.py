@@ -27,8 +27,7 @@ from tabverdict.table.schema import read_schema
 def run(workspace: Workspace, params: Params) -> None:
     work = workspace.work
     schema, plan = read_schema(workspace.schema), Plan.load(work.plan)
-    labels = read_table(work.development, needed_columns(schema, params.decision))
-    fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
+    fitter = CrossFitter.load(work.development, plan, schema, params.calibration, params.decision)
     fitter = replace(fitter, task=schema.task.trained_for(params.verdict.metric))
     folds = [fold_data(work.features, number) for number in range(len(plan.folds))]
 
@@ -40,6 +39,7 @@ def run(workspace: Workspace, params: Params) -> None:
             return own.cross_fit([fixed(scores)])
 
         if fitter.task.loss == "mae":
+            labels = read_table(work.development, needed_columns(schema, params.decision))
             averages = median_scores(labels, schema, plan)
         else:
             sizes = [len(fold.validation) for fold in plan.folds]

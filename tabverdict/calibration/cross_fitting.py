@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from tabverdict.arrays import Floats, Ints
 from tabverdict.calibration.calibrator import Calibrator, fit_calibrator
@@ -14,12 +13,14 @@ from tabverdict.calibration.conformal import Conformal, fit_conformal
 from tabverdict.calibration.settings import CalibrationSettings, DecisionSettings
 from tabverdict.calibration.threshold import (
     choose_threshold,
+    needed_columns,
     outcome_values,
     refit_threshold,
     safe_capacity,
 )
 from tabverdict.features.history import validation_leads
 from tabverdict.io.files import atomic
+from tabverdict.io.parquet import read_table
 from tabverdict.models.records import ModelRecord, OutOfFold, TrainedModel
 from tabverdict.split.plan import Plan
 from tabverdict.split.rule import Fold
@@ -55,17 +56,16 @@ class CrossFitter:
     """Where the model file knows them, and so can widen its intervals with them."""
 
     @classmethod
-    def of(
+    def load(
         cls,
-        development: pa.Table,
+        development: Path,
         plan: Plan,
         schema: Schema,
         calibration: CalibrationSettings,
         decision: DecisionSettings,
     ) -> "CrossFitter":
-        """`development` holds the `needed_columns`."""
         target, weight = schema.target.column, schema.column_with("weight")
-        table = development.take(plan.validation_rows)
+        table = read_table(development, needed_columns(schema, decision)).take(plan.validation_rows)
         weights = table[weight].to_numpy() if weight else np.ones(len(table))
         values = outcome_values(decision, schema, table)
         labels = table[target].to_numpy()

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from tabverdict.calibration.blend import blend
 from tabverdict.calibration.cross_fitting import CrossFitter, calibrate
-from tabverdict.calibration.threshold import needed_columns
 from tabverdict.cores import usable_cores
 from tabverdict.export.writing import export_model
 from tabverdict.features.folds import write_fold
@@ -41,8 +40,7 @@ def write_refit(
 ) -> int:
     """Returns the number of rows that it was fitted on."""
     plan = Plan.load(work.plan)
-    labels = read_table(work.development, needed_columns(schema, params.decision))
-    fitter = CrossFitter.of(labels, plan, schema, params.calibration, params.decision)
+    fitter = CrossFitter.load(work.development, plan, schema, params.calibration, params.decision)
     weights = {x: champion.members[x] for x in params.models if x in champion.members}
 
     # Beside the pipeline's matrices, since the system's temporary folder may be small.
